@@ -6,6 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Failover;
 use crate::Amounts;
 
 /// The most bytes that a job's manifest may have, which keeps its Assignment well below etcd's limit.
@@ -41,6 +42,9 @@ pub struct AssignmentSpec {
     pub beat: i64,
     /// The shim refuses the Assignment if `beat` is older than this when it first sees that it is to run.
     pub timeout_seconds: i64,
+    /// If `Fenced`, the shim stops the job once `beat`, and every beat echoed since, is older than the timeout.
+    #[serde(default)]
+    pub failover: Failover,
     /// No pod of the job gets a longer termination grace period. Anything below 1 counts as 1.
     pub grace_seconds: i64,
     /// The quota that this attempt holds, so that it stays charged even if its Workload is gone.

@@ -22,6 +22,8 @@ pub const ATTEMPT_ANNOTATION: &str = "fleetq.dev/attempt";
 pub const PAUSED_ANNOTATION: &str = "fleetq.dev/paused";
 /// On a job: a label selector over MultiKueueClusters.
 pub const CLUSTER_SELECTOR_ANNOTATION: &str = "fleetq.dev/cluster-selector";
+/// On a job: what happens to it when its worker is lost. One of its queue's `allowedFailover`.
+pub const FAILOVER_ANNOTATION: &str = "fleetq.dev/failover";
 /// On a job: how often it saves its state, as a duration.
 pub const CHECKPOINT_INTERVAL_ANNOTATION: &str = "fleetq.dev/checkpoint-interval";
 

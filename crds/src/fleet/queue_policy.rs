@@ -38,6 +38,22 @@ pub struct QueuePolicySpec {
     pub keep_on_worker: Option<KeepOnWorker>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
+    /// What happens to a job whose worker is lost. `Requeue` if omitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failover: Option<Failover>,
+    /// What a job may choose instead, with the annotation `fleetq.dev/failover`. `Fenced` if omitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 3))]
+    pub allowed_failover: Option<Vec<Failover>>,
+}
+
+/// A job on a lost worker moves and may run twice meanwhile, moves once it has surely stopped, or waits for its worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Failover {
+    #[default]
+    Requeue,
+    Fenced,
+    Never,
 }
 
 /// Among clusters of equal cost: the one where a job breaks up least, the emptiest, or the first. `Pack` if omitted.

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, fmt::Debug};
 pub use batch::BatchJob;
 use k8s_openapi::jiff::Timestamp;
 use kube::core::ApiResource;
-pub use options::{checkpoint_interval, max_execution_seconds, option_faults};
+pub use options::{checkpoint_interval, failover, max_execution_seconds, option_faults};
 use serde_json::Value;
 pub use topology::{TOPOLOGY_ANNOTATIONS, topology_request};
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{JobKind, topology::topology_fault};
-use crate::{FieldError, GoDuration, excerpt, fleet::CHECKPOINT_INTERVAL_ANNOTATION, kueue::MAX_EXEC_TIME_LABEL};
+use crate::fleet::{CHECKPOINT_INTERVAL_ANNOTATION, FAILOVER_ANNOTATION, Failover};
+use crate::{FieldError, GoDuration, excerpt, kueue::MAX_EXEC_TIME_LABEL};
 
 /// How many seconds it may stay admitted, over all its admissions.
 pub fn max_execution_seconds(job: &Value) -> Result<Option<i32>, FieldError> {
@@ -22,9 +23,16 @@ pub fn checkpoint_interval(job: &Value) -> Result<Option<Duration>, FieldError> 
     })
 }
 
+/// What it asks to happen when its worker is lost.
+pub fn failover(job: &Value) -> Result<Option<Failover>, FieldError> {
+    option(job, "annotations", FAILOVER_ANNOTATION, |text| {
+        serde_json::from_value(text.into()).map_err(|_| "is not a failover mode: write Requeue, Fenced or Never".into())
+    })
+}
+
 /// Every option that cannot be followed.
 pub fn option_faults(kind: &dyn JobKind, job: &Value) -> Vec<FieldError> {
-    let common = [max_execution_seconds(job).err(), checkpoint_interval(job).err()];
+    let common = [max_execution_seconds(job).err(), checkpoint_interval(job).err(), failover(job).err()];
     let sets = kind.pod_sets(job).unwrap_or_default();
     let of_sets = (sets.iter().enumerate())
         .filter_map(|(index, set)| Some(topology_fault(kind, set, &sets)?.under(&kind.template_field(job, index))));

@@ -53,12 +53,37 @@ spec:
                 - ceiling
                 - interval
                 type: object
+              allowedFailover:
+                description: >-
+                  What a job may choose instead, with the annotation `fleetq.dev/failover`.
+                  `Fenced` if omitted.
+                items:
+                  description: >-
+                    A job on a lost worker moves and may run twice meanwhile, moves once it has
+                    surely stopped, or waits for its worker.
+                  enum:
+                  - Requeue
+                  - Fenced
+                  - Never
+                  type: string
+                maxItems: 3
+                nullable: true
+                type: array
               backfill:
                 description: >-
                   Keeps a place for a blocked head of the line, and lets others pass it if they
                   cannot delay it.
                 nullable: true
                 type: boolean
+              failover:
+                description: What happens to a job whose worker is lost. `Requeue` if omitted.
+                enum:
+                - Requeue
+                - Fenced
+                - Never
+                - null
+                nullable: true
+                type: string
               keepOnWorker:
                 description: >-
                   How long a finished job and its pods stay on the worker, for their logs. They

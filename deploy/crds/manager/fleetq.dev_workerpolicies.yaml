@@ -13,6 +13,9 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.stopPolicy
+      name: Stop policy
+      type: string
     - jsonPath: .spec.cost
       name: Cost
       type: integer
@@ -34,6 +37,15 @@ spec:
                 minimum: -2147483648.0
                 nullable: true
                 type: integer
+              stopPolicy:
+                description: "`Hold` sends it no new jobs. `HoldAndDrain` also moves those that it has."
+                enum:
+                - None
+                - Hold
+                - HoldAndDrain
+                - null
+                nullable: true
+                type: string
             type: object
         required:
         - spec

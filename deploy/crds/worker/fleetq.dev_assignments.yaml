@@ -89,6 +89,16 @@ spec:
                 - Checkpoint
                 - Stop
                 type: string
+              failover:
+                default: Requeue
+                description: >-
+                  If `Fenced`, the shim stops the job once `beat`, and every beat echoed since,
+                  is older than the timeout.
+                enum:
+                - Requeue
+                - Fenced
+                - Never
+                type: string
               graceSeconds:
                 description: >-
                   No pod of the job gets a longer termination grace period. Anything below 1

@@ -19,17 +19,40 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The shim's sign of life. Internal to fleetq.
+        description: The shim's sign of life, or a manager's echo of it. Internal to fleetq.
         properties:
           spec:
-            description: The shim's sign of life. Internal to fleetq.
+            description: The shim's sign of life, or a manager's echo of it. Internal to fleetq.
             properties:
               beat:
                 description: >-
-                  When the shim issued this beat, in Unix milliseconds on the worker's clock. It
-                  only grows.
+                  When the shim issued this beat, in Unix milliseconds on the worker's clock. The
+                  shim's own only grows.
                 format: int64
                 type: integer
+              echo:
+                description: >-
+                  Set where this is not the shim's Heartbeat, but a manager's word that it has
+                  read `beat`.
+                nullable: true
+                properties:
+                  cluster:
+                    description: >-
+                      This worker's name on that manager. Under another name it may be reached over
+                      another link.
+                    type: string
+                  manager:
+                    description: The UID of the manager cluster's `kube-system` namespace.
+                    type: string
+                  timeoutSeconds:
+                    description: That manager's `workerLostTimeout`, which tells the shim how often to beat.
+                    format: int64
+                    type: integer
+                required:
+                - cluster
+                - manager
+                - timeoutSeconds
+                type: object
               ended:
                 description: >-
                   Assignments that were deleted before they were final, and of which no pod can

@@ -96,6 +96,7 @@ impl Writers<'_> {
             },
             beat: new.beat,
             timeout_seconds: seconds(self.cluster.worker_lost_timeout),
+            failover: fleet::Failover::Requeue,
             grace_seconds: seconds(new.grace),
             charge: fleet::Charge { cluster_queue: new.charge.cluster_queue.to_string(), usage: usage.collect() },
             pod_sets: self.pod_sets(key, &new.placement),

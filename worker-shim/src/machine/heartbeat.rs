@@ -71,7 +71,7 @@ impl Heartbeat {
         self.last = self.as_beat(turn.now).max(self.last + 1);
         self.due = turn.now + FIRST_GAPS.get(self.stored).unwrap_or(&PERIOD);
         self.in_flight = Some(ended.len());
-        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended }));
+        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, echo: None }));
     }
 
     pub(super) fn written(&mut self, succeeded: bool, now: Millis) {
