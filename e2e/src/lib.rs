@@ -23,7 +23,7 @@ pub use kubelet::{
     EXIT_CODE, EXIT_REASON, Kubelet, READY, RUN_SECONDS, SAVE_EVERY_SECONDS, SAVE_ON_REQUEST_SECONDS, STOP_SECONDS,
     WAITING_REASON,
 };
-pub use link::Link;
+pub use link::{Direction, Link};
 pub use objects::{
     BLOCK_LABEL, CORES_PER_NODE, GIB_PER_NODE, GPU, GPUS_PER_NODE, HOST_LABEL, Job, Objects, POOL, POOL_LABEL, Queue,
     RACK_LABEL, REGION_LABEL, condition, is_true, kueue_object, parse_yaml,
