@@ -24,6 +24,9 @@ pub struct HeartbeatSpec {
     /// Assignments that were deleted before they were final, and of which no pod can run any more.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ended: Vec<String>,
+    /// Fenced Assignments whose permission has lapsed, until their job or their status shows that. For the next shim.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lapsed: Vec<String>,
     /// Set where this is not the shim's Heartbeat, but a manager's word that it has read `beat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub echo: Option<Echo>,

@@ -60,6 +60,13 @@ spec:
                 items:
                   type: string
                 type: array
+              lapsed:
+                description: >-
+                  Fenced Assignments whose permission has lapsed, until their job or their status
+                  shows that. For the next shim.
+                items:
+                  type: string
+                type: array
             required:
             - beat
             type: object

@@ -1,7 +1,7 @@
 //! One task for each watched kind, which turns changes into observations.
 
 use fleetq_client::{Api, Change, Client, Filter, Identity};
-use fleetq_crds::fleet::{self, ASSIGNMENT_LABEL};
+use fleetq_crds::fleet::{self, ASSIGNMENT_LABEL, SHIM_HEARTBEAT};
 use fleetq_crds::jobs::JobKind;
 use k8s_openapi::api::core::v1 as core;
 use serde::de::DeserializeOwned;
@@ -31,6 +31,15 @@ impl Watches {
             ("assignments", client.api::<fleet::Assignment>(None), all()),
             |view: AssignmentView| Observation::Assignment(Box::new(view.into())),
             |Identity { name, .. }| Observation::AssignmentDeleted { name },
+        );
+        let echoes = Filter::fields(format!("metadata.name!={SHIM_HEARTBEAT}"));
+        watches.follow(
+            ("heartbeats", client.api::<fleet::Heartbeat>(None), echoes),
+            |fleet::Heartbeat { metadata, spec }| match spec.echo {
+                Some(echo) => Observation::Echo { beat: spec.beat, echo },
+                None => Observation::EchoDeleted { name: metadata.name.unwrap_or_default() },
+            },
+            |Identity { name, .. }| Observation::EchoDeleted { name },
         );
         watches.follow(
             ("capacityslices", client.api::<fleet::CapacitySlice>(None), all()),

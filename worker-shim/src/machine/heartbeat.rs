@@ -1,18 +1,20 @@
-//! When to beat, and which deleted Assignments to name as ended.
+//! When to beat, and which Assignments to name as ended or as lapsed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
 
-use fleetq_crds::fleet::HeartbeatSpec;
+use fleetq_crds::fleet::{HeartbeatSpec, beat_period};
 
 use super::turn::{Retry, Turn};
 use super::{Action, Millis};
 
-const PERIOD: Millis = 2_000;
 /// A manager trusts only a beat that differs from its first reading, so the first few come quickly.
 const FIRST_GAPS: [Millis; 2] = [250, 750];
 const ENDED_LISTED_FOR: Millis = 60_000;
-/// Keeps the Heartbeat under 256 KiB. Further names wait for their turn.
+/// Keeps the list under 256 KiB. Further names wait for their turn.
 const MAX_ENDED: usize = 3_500;
+/// As much again. With more there is no beat, until enough of their jobs have been suspended.
+const MAX_LAPSED: usize = 3_500;
 
 #[derive(Debug, Default)]
 pub(super) struct Heartbeat {
@@ -21,12 +23,20 @@ pub(super) struct Heartbeat {
     first: i64,
     last: i64,
     stored: usize,
-    due: Millis,
+    /// When the last beat was issued; `None` if the next is not to wait for the period.
+    issued: Option<Millis>,
+    period: Millis,
     /// How many of `ended` the write in flight has.
     in_flight: Option<usize>,
     retry: Retry,
     /// Each with the time when it was first stored.
     ended: VecDeque<(String, Option<Millis>)>,
+    lapsed: BTreeSet<String>,
+}
+
+fn period(timeout_seconds: Option<i64>) -> Millis {
+    let timeout = timeout_seconds.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.unsigned_abs()));
+    beat_period(timeout).as_millis().try_into().unwrap_or(Millis::MAX)
 }
 
 impl Heartbeat {
@@ -50,17 +60,38 @@ impl Heartbeat {
         time + self.lead
     }
 
+    pub(super) fn as_time(&self, beat: i64) -> Millis {
+        beat.saturating_sub(self.lead)
+    }
+
+    pub(super) fn may_have_issued(&self, beat: i64, now: Millis) -> bool {
+        beat <= self.as_beat(now).max(self.last)
+    }
+
     pub(super) fn age(&self, beat: i64, now: Millis) -> Millis {
         self.as_beat(now).saturating_sub(beat)
     }
 
     pub(super) fn announce_ended(&mut self, name: String) {
         self.ended.push_back((name, None));
-        self.due = 0;
+        self.issued = None;
     }
 
-    pub(super) fn advance(&mut self, turn: &mut Turn) {
-        if self.in_flight.is_some() || !turn.reached(self.due.max(self.retry.at)) {
+    /// Says whether beats must name this attempt as lapsed.
+    pub(super) fn note_lapse(&mut self, name: &str, is_named: bool) {
+        if !is_named {
+            self.lapsed.remove(name);
+        } else if self.lapsed.insert(name.to_owned()) {
+            self.issued = None;
+        }
+    }
+
+    /// `timeout_seconds` is the shortest that any manager is known to have.
+    pub(super) fn advance(&mut self, timeout_seconds: Option<i64>, turn: &mut Turn) {
+        self.period = period(timeout_seconds);
+        let gap = FIRST_GAPS.get(self.stored.saturating_sub(1)).map_or(self.period, |&gap| gap.min(self.period));
+        let due = self.issued.map_or(0, |issued| issued + gap).max(self.retry.at);
+        if self.in_flight.is_some() || self.lapsed.len() > MAX_LAPSED || !turn.reached(due) {
             return;
         }
         let expired = |(_, since): &(String, Option<Millis>)| since.is_some_and(|t| t + ENDED_LISTED_FOR <= turn.now);
@@ -69,9 +100,10 @@ impl Heartbeat {
         }
         let ended: Vec<String> = self.ended.iter().take(MAX_ENDED).map(|(name, _)| name.clone()).collect();
         self.last = self.as_beat(turn.now).max(self.last + 1);
-        self.due = turn.now + FIRST_GAPS.get(self.stored).unwrap_or(&PERIOD);
+        self.issued = Some(turn.now);
         self.in_flight = Some(ended.len());
-        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, echo: None }));
+        let lapsed = self.lapsed.iter().cloned().collect();
+        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, echo: None }));
     }
 
     pub(super) fn written(&mut self, succeeded: bool, now: Millis) {
@@ -83,8 +115,8 @@ impl Heartbeat {
                 since.get_or_insert(now);
             }
         } else {
-            self.due = 0;
-            self.retry.at = self.retry.at.min(now + PERIOD);
+            self.issued = None;
+            self.retry.at = self.retry.at.min(now + self.period);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fleetq_crds::fleet::{AssignmentStatus, CapacitySliceSpec, HeartbeatSpec};
+use fleetq_crds::fleet::{AssignmentStatus, CapacitySliceSpec, Echo, HeartbeatSpec};
 use k8s_openapi::api::core::v1::LimitRange;
 use serde_json::Value;
 
@@ -17,6 +17,15 @@ pub type Millis = i64;
 pub enum Observation {
     /// Every kind has been listed. It comes once, with the Heartbeat that an earlier shim left.
     Listed(HeartbeatSpec),
+    /// A manager's Heartbeat: its word that it has read `beat`. Echoes may come late, twice and out of order.
+    Echo {
+        beat: i64,
+        echo: Echo,
+    },
+    /// With the name of its Heartbeat.
+    EchoDeleted {
+        name: String,
+    },
     Assignment(Box<Assignment>),
     AssignmentDeleted {
         name: String,
@@ -101,6 +110,18 @@ pub enum Action {
         uid: String,
         call: PodCall,
     },
+}
+
+/// How soon an [`Action`] that has not been sent yet must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precedence {
+    /// At once: a busy shim must not look dead.
+    Immediate,
+    /// Behind no ordinary call: a manager counts on a Fenced job's stopping in time.
+    Fencing,
+    Ordinary,
+    /// Never, since it would let a pod of a stopping job go. Answer it with [`Fault::Deferred`].
+    Void,
 }
 
 #[derive(Clone, Debug)]

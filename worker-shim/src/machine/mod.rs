@@ -5,6 +5,7 @@
 
 mod allow_list;
 mod attempt;
+mod echoes;
 mod heartbeat;
 mod ledger;
 mod messages;
@@ -24,6 +25,8 @@ pub use allow_list::{AllowList, NamespaceRule};
 pub use messages::*;
 
 use crate::records::{Job, JobKey};
+use attempt::Attempt;
+use echoes::Echoes;
 use heartbeat::Heartbeat;
 use ledger::Ledger;
 use namespaces::Namespaces;
@@ -37,7 +40,7 @@ pub struct Shim {
     cluster: Cluster,
     roster: Roster,
     slices: Slices,
-    /// Until all is listed: what has been seen of Assignments, jobs and their pods, which make sense only together.
+    /// Until all is listed: what has been seen of echoes, Assignments, jobs and their pods, which make sense only together.
     backlog: Option<Vec<Observation>>,
     actions: VecDeque<Action>,
     wake: Option<Millis>,
@@ -48,6 +51,7 @@ pub struct Shim {
 struct Cluster {
     allow_list: AllowList,
     heartbeat: Heartbeat,
+    echoes: Echoes,
     ledger: Ledger,
     namespaces: Namespaces,
     probes: Probes,
@@ -60,6 +64,7 @@ impl Shim {
             cluster: Cluster {
                 allow_list,
                 heartbeat: Heartbeat::default(),
+                echoes: Echoes::default(),
                 ledger: Ledger::default(),
                 namespaces: Namespaces::default(),
                 probes: Probes::default(),
@@ -83,6 +88,8 @@ impl Shim {
             let must_wait = match &observation {
                 Observation::Pod(pod) => pod.member.is_some(),
                 Observation::PodDeleted { .. }
+                | Observation::Echo { .. }
+                | Observation::EchoDeleted { .. }
                 | Observation::Job(_)
                 | Observation::JobDeleted { .. }
                 | Observation::Assignment(_)
@@ -96,6 +103,13 @@ impl Shim {
         let Self { cluster, roster, slices, .. } = self;
         match observation {
             Observation::Listed(previous) => self.start(previous, now),
+            Observation::Echo { beat, echo } => {
+                if cluster.heartbeat.may_have_issued(beat, now) {
+                    cluster.echoes.hear(beat, &echo);
+                    roster.hear(beat, &echo, &cluster.heartbeat, now);
+                }
+            }
+            Observation::EchoDeleted { name } => cluster.echoes.forget(&name),
             Observation::Assignment(assignment) => roster.assign(*assignment, cluster, now),
             Observation::AssignmentDeleted { name } => roster.withdraw(&name),
             Observation::Job(job) => roster.see_job(Arc::from(job), cluster),
@@ -153,18 +167,23 @@ impl Shim {
         }
     }
 
-    fn start(&mut self, previous: fleetq_crds::fleet::HeartbeatSpec, now: Millis) {
+    fn start(&mut self, mut previous: fleetq_crds::fleet::HeartbeatSpec, now: Millis) {
         let Some(mut backlog) = self.backlog.take() else { return };
+        let lapsed = std::mem::take(&mut previous.lapsed);
         self.cluster.heartbeat.start(previous, now);
-        // Owners come before what they own. The sort is stable, so each kind stays in its order.
+        // Echoes come first, and owners before what they own. The sort is stable, so each kind stays in its order.
         backlog.sort_by_key(|observation| match observation {
-            Observation::Assignment(_) | Observation::AssignmentDeleted { .. } => 0,
-            Observation::Job(_) | Observation::JobDeleted { .. } => 1,
-            _ => 2,
+            Observation::Echo { .. } | Observation::EchoDeleted { .. } => 0,
+            Observation::Assignment(_) | Observation::AssignmentDeleted { .. } => 1,
+            Observation::Job(_) | Observation::JobDeleted { .. } => 2,
+            _ => 3,
         });
         for observation in backlog {
             self.roster.claim_leftover(&observation);
             self.handle(observation, now);
+        }
+        for name in lapsed {
+            self.roster.edit(&name, Attempt::inherit_lapse);
         }
         self.roster.advance(&mut self.cluster, &mut self.actions, now);
         self.slices.start(&mut self.cluster.ledger, now);
@@ -177,11 +196,28 @@ impl Shim {
             self.slices.advance(&mut self.cluster.ledger, &mut turn);
             // A manager that sees a beat takes the slices for the whole cluster.
             if self.slices.are_synced() {
-                self.cluster.heartbeat.advance(&mut turn);
+                let timeouts = [self.cluster.echoes.shortest_timeout(), self.roster.shortest_timeout()];
+                self.cluster.heartbeat.advance(timeouts.into_iter().flatten().min(), &mut turn);
             }
             self.wake = turn.wake;
         }
         self.actions.pop_front()
+    }
+
+    /// For a driver that lets calls wait. Ask again for those that do whenever [`Self::fencings`] has grown.
+    pub fn precedence(&self, action: &Action) -> Precedence {
+        let is_fencing = |attempt: &str| self.roster.get(attempt).is_some_and(Attempt::is_fencing);
+        match action {
+            Action::Beat(_) => Precedence::Immediate,
+            Action::Pod { attempt, call: PodCall::Pin(_), .. } if is_fencing(attempt) => Precedence::Void,
+            Action::Pod { attempt, .. } | Action::Job { attempt, .. } if is_fencing(attempt) => Precedence::Fencing,
+            _ => Precedence::Ordinary,
+        }
+    }
+
+    /// How many Fenced attempts have begun to stop.
+    pub fn fencings(&self) -> u64 {
+        self.roster.fencings
     }
 
     /// Valid once [`Self::poll_action`] has returned `None`.

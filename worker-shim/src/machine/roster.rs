@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use fleetq_crds::fleet::Echo;
+
 use super::attempt::Attempt;
+use super::heartbeat::Heartbeat;
 use super::ledger::Ledger;
 use super::turn::Turn;
 use super::{Action, Cluster, Millis, Observation};
@@ -20,6 +23,10 @@ pub(super) struct Roster {
     /// In order of arrival, since of two attempts that want the same room the first should get it.
     queue: VecDeque<String>,
     timers: BTreeSet<(Millis, String)>,
+    /// Of the attempts that are not over, in seconds.
+    timeouts: BTreeSet<(i64, String)>,
+    /// How many Fenced attempts have begun to stop.
+    pub(super) fencings: u64,
     /// Attempts that were deleted lately. A manager's delayed write can bring one back.
     deleted: BTreeSet<Arc<str>>,
     deleted_until: BTreeSet<(Millis, Arc<str>)>,
@@ -71,13 +78,23 @@ impl Roster {
     pub(super) fn assign(&mut self, assignment: Assignment, cluster: &Cluster, now: Millis) {
         let name = assignment.name.clone();
         if self.attempts.contains_key(&name) {
-            return self.edit(&name, |attempt| attempt.update(assignment, &cluster.heartbeat, now));
+            return self.edit(&name, |attempt| attempt.update(assignment, cluster, now));
         }
-        let mut attempt = Attempt::new(assignment, self.deleted.contains(name.as_str()), &cluster.heartbeat, now);
+        let mut attempt = Attempt::new(assignment, self.deleted.contains(name.as_str()), cluster, now);
         if let Some(job) = cluster.jobs.get(&attempt.key) {
             attempt.see_job(job);
         }
         self.enrol(attempt);
+    }
+
+    pub(super) fn hear(&mut self, beat: i64, echo: &Echo, heartbeat: &Heartbeat, now: Millis) {
+        for attempt in self.attempts.values_mut() {
+            attempt.hear(beat, echo, heartbeat, now);
+        }
+    }
+
+    pub(super) fn shortest_timeout(&self) -> Option<i64> {
+        self.timeouts.first().map(|(seconds, _)| *seconds)
     }
 
     pub(super) fn withdraw(&mut self, name: &str) {
@@ -161,6 +178,15 @@ impl Roster {
         attempt.advance(cluster, self, turn);
         if attempt.standing != stood {
             self.edit_attempts_of(&attempt.key, |_| {});
+            self.fencings += u64::from(attempt.is_fencing());
+        }
+        cluster.heartbeat.note_lapse(&name, attempt.has_unmarked_lapse());
+        let paces = attempt.live_timeout();
+        if paces != attempt.paces {
+            if let Some(seconds) = std::mem::replace(&mut attempt.paces, paces) {
+                self.timeouts.remove(&(seconds, name.clone()));
+            }
+            self.timeouts.extend(paces.map(|seconds| (seconds, name.clone())));
         }
         if let Some(time) = std::mem::replace(&mut attempt.wake, turn.wake) {
             self.timers.remove(&(time, name.clone()));

@@ -13,6 +13,8 @@ use super::Meta;
 
 /// On a worker's job: which of its editable fields came from the manager, and a digest of their values.
 pub const APPLIED_ANNOTATION: &str = "fleetq.dev/applied";
+/// On a worker's job: the Assignment for whose lapse a shim has suspended it.
+pub const FENCED_ANNOTATION: &str = "fleetq.dev/fenced";
 
 /// With the largest manifest, a status of this size still leaves its Assignment within etcd's limit.
 const MAX_STATUS_BYTES: usize = 256 * 1024;
@@ -58,6 +60,8 @@ pub struct Job {
     pub status: Option<String>,
     /// The value of [`APPLIED_ANNOTATION`].
     pub applied: Option<String>,
+    /// The value of [`FENCED_ANNOTATION`].
+    pub fenced: Option<String>,
     pub needs: Result<Vec<PodSetNeed>, String>,
     /// Whether all its pods will be born with its Assignment's label and the placement gate.
     pub gates_its_pods: bool,
@@ -89,6 +93,7 @@ impl Job {
                 && assignment.as_ref().is_some_and(|name| set.template["metadata"]["labels"][ASSIGNMENT_LABEL] == *name)
         };
         let has_status = job["status"].as_object().is_some_and(|status| !status.is_empty());
+        let annotation = |key: &str| job["metadata"]["annotations"][key].as_str().map(str::to_owned);
         let resource = kind.resource();
         Self {
             gates_its_pods: sets.as_ref().is_ok_and(|sets| sets.iter().all(is_gated)),
@@ -101,7 +106,8 @@ impl Job {
             pods_ready: kind.pods_ready(job),
             reclaimable: kind.reclaimable_pods(job),
             status: has_status.then(|| job["status"].to_string()).filter(|text| text.len() <= MAX_STATUS_BYTES),
-            applied: job["metadata"]["annotations"][APPLIED_ANNOTATION].as_str().map(str::to_owned),
+            applied: annotation(APPLIED_ANNOTATION),
+            fenced: annotation(FENCED_ANNOTATION),
             uid: metadata.uid,
             generation: metadata.generation,
             key: JobKey {

@@ -10,7 +10,7 @@ mod quota;
 
 pub use assignment::{Assignment, AssignmentView};
 pub use footprint::Footprint;
-pub use job::{APPLIED_ANNOTATION, Job, JobKey, PodSetNeed};
+pub use job::{APPLIED_ANNOTATION, FENCED_ANNOTATION, Job, JobKey, PodSetNeed};
 pub use node::{Node, NodeView, Slice, SliceView};
 pub use pod::{Gate, Member, Pod, PodView};
 pub use pod_status::PodPhase;

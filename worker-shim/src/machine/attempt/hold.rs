@@ -37,7 +37,7 @@ impl Attempt {
 
     /// Ends the hold. Nothing that was learnt during it counts, since it may have lasted for hours.
     pub(super) fn release(&mut self, spec: &AssignmentSpec, heartbeat: &Heartbeat, now: Millis) {
-        (self.stage, self.inquiry) = (Stage::Checking, Inquiry::default());
+        (self.stage, self.inquiry, self.permission) = (Stage::Checking, Inquiry::default(), None);
         self.doom = self.doom.take().or_else(|| stale_beat(spec, true, heartbeat, now));
     }
 

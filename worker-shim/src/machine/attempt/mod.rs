@@ -4,6 +4,7 @@
 
 mod checkpoints;
 mod edits;
+mod fence;
 mod hold;
 mod job;
 mod nodes;
@@ -23,7 +24,6 @@ use std::sync::Arc;
 use fleetq_crds::fleet::{AssignmentSpec, Desired, Phase};
 use fleetq_crds::jobs::{self, JobKind};
 
-use super::heartbeat::Heartbeat;
 use super::ledger::Ledger;
 use super::roster::Roster;
 use super::turn::Turn;
@@ -31,6 +31,7 @@ use super::{CallError, Cluster, Millis};
 use crate::records::{Assignment, Footprint, JobKey, Member, Pod};
 use checkpoints::Request;
 use edits::Edits;
+use fence::Permission;
 use job::JobTrack;
 use plan::Plan;
 use pods::Pods;
@@ -43,6 +44,7 @@ use verdict::{INVALID_ASSIGNMENT, Verdict};
 const MIN_REMEMBERED: Millis = 60_000;
 
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Attempt {
     pub(super) name: String,
     pub(super) key: JobKey,
@@ -50,6 +52,8 @@ pub(super) struct Attempt {
     pub(super) standing: Standing,
     pub(super) queued: bool,
     pub(super) wake: Option<Millis>,
+    /// Its [`Self::live_timeout`], as of its last turn.
+    pub(super) paces: Option<i64>,
 
     uid: String,
     generation: i64,
@@ -63,6 +67,10 @@ pub(super) struct Attempt {
     demands: Vec<Demand>,
     /// A refusal that was certain as soon as it was to run, unless the job turns out to exist.
     doom: Option<Verdict>,
+    /// Only in the mode Fenced.
+    permission: Option<Permission>,
+    /// This shim or an earlier one has begun to stop it because its permission lapsed.
+    fenced: bool,
 
     stage: Stage,
     /// Its pods ran under an earlier shim, so those that are missing have ended rather than not begun.
@@ -122,7 +130,7 @@ struct Demand {
 }
 
 impl Attempt {
-    pub(super) fn new(assignment: Assignment, existed_before: bool, heartbeat: &Heartbeat, now: Millis) -> Self {
+    pub(super) fn new(assignment: Assignment, existed_before: bool, cluster: &Cluster, now: Millis) -> Self {
         let Assignment { spec, status, .. } = &assignment;
         let mut attempt = Self::of_job(assignment.name.clone(), JobKey::from(&spec.job));
         attempt.uid.clone_from(&assignment.uid);
@@ -137,12 +145,12 @@ impl Attempt {
         } else if existed_before {
             attempt.doom = Some(attempt.repeated());
         } else if spec.desired != Desired::Hold {
-            attempt.doom = hold::stale_beat(spec, was_held, heartbeat, now);
+            attempt.doom = hold::stale_beat(spec, was_held, &cluster.heartbeat, now);
         } else if was_held {
             attempt.stage = Stage::Held;
         }
         let reclaimed = status.reclaimed.clone();
-        attempt.update(assignment, heartbeat, now);
+        attempt.update(assignment, cluster, now);
         attempt.pods.restore_reclaimed(&reclaimed);
         attempt.note_replaced_nodes();
         if was_saved {
@@ -160,7 +168,7 @@ impl Attempt {
         Self { name, kind: jobs::find(&key.api_version, &key.kind), key, generation: -1, ..Self::default() }
     }
 
-    pub(super) fn update(&mut self, assignment: Assignment, heartbeat: &Heartbeat, now: Millis) {
+    pub(super) fn update(&mut self, assignment: Assignment, cluster: &Cluster, now: Millis) {
         let Assignment { uid, version, generation, deleting, mut spec, flaw, status, .. } = assignment;
         if uid != self.uid {
             // It was deleted and made again. The new one is answered when the old one's pods have stopped.
@@ -178,7 +186,7 @@ impl Attempt {
         }
         self.generation = generation;
         if self.is_on_hold() && spec.desired != Desired::Hold {
-            self.release(&spec, heartbeat, now);
+            self.release(&spec, &cluster.heartbeat, now);
         }
         if self.spec.desired == Desired::Stop {
             spec.desired = Desired::Stop;
@@ -192,6 +200,7 @@ impl Attempt {
             self.note_replaced_nodes();
         }
         self.spec = AssignmentSpec { manifest: String::new(), ..spec };
+        self.permit(cluster, now);
     }
 
     fn read_manifest(&mut self, spec: &AssignmentSpec) {
@@ -250,8 +259,12 @@ impl Attempt {
 
     pub(super) fn advance(&mut self, cluster: &mut Cluster, others: &Roster, turn: &mut Turn) {
         self.estimate_demands(cluster);
-        if let Some(verdict) = self.ending.is_none().then(|| self.reason_to_end()).flatten() {
-            self.end(verdict);
+        if self.ending.is_none() {
+            let lapse = self.lapse(&cluster.heartbeat, turn);
+            if let Some(verdict) = self.reason_to_end(lapse) {
+                self.fenced |= verdict.phase == Phase::Fenced;
+                self.end(verdict);
+            }
         }
         if self.job.uid.is_some() {
             self.stage = Stage::Started;
@@ -307,6 +320,11 @@ impl Attempt {
 
     pub(super) fn pod_uids(&self) -> impl Iterator<Item = &String> {
         self.pods.uids()
+    }
+
+    /// In seconds, for as long as it has a bearing on how often to beat.
+    pub(super) fn live_timeout(&self) -> Option<i64> {
+        Some(self.spec.timeout_seconds).filter(|&seconds| seconds > 0 && self.standing != Standing::Over)
     }
 
     /// After this long, a delayed copy of the Assignment is refused for its beat.

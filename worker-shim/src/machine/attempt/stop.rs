@@ -17,16 +17,20 @@ use super::verdict::{ASSIGNMENT_DELETED, JOB_DELETED, JOB_MUTATED, JOB_SUSPENDED
 use super::{Attempt, Presence, Stage, plan};
 use crate::machine::turn::Turn;
 use crate::machine::{JobCall, Millis};
-use crate::records::Job;
+use crate::records::{FENCED_ANNOTATION, Job};
 
 /// A pod that seems to outlive its finished job has most likely ended, and our view of it is behind.
 const FINISHED_PODS_GRACE: Millis = 1_000;
 /// The time that a job's controller gets to draw its conclusion from a pod, or to stop creating pods.
 const CONTROLLER_GRACE: Millis = 2_000;
+/// How long the pods of a Fenced job wait for its suspension, which a webhook can hold up for longer than the margin.
+const SUSPENSION_PATIENCE: Millis = 2_000;
 
 #[derive(Debug)]
 pub(super) struct Ending {
     verdict: Verdict,
+    /// The time of its first turn.
+    since: Option<Millis>,
     /// Since when the job has made no more pods.
     quiet_since: Option<Millis>,
     /// No pod can run any more.
@@ -37,18 +41,20 @@ impl Attempt {
     /// The first reason to end is the one that counts.
     pub(super) fn end(&mut self, verdict: Verdict) {
         if self.ending.is_none() {
-            self.ending = Some(Ending { verdict, quiet_since: None, settled: false });
+            self.ending = Some(Ending { verdict, since: None, quiet_since: None, settled: false });
             self.pods.refusal = None;
         }
     }
 
-    pub(super) fn reason_to_end(&self) -> Option<Verdict> {
+    pub(super) fn reason_to_end(&self, lapse: Option<Verdict>) -> Option<Verdict> {
         let (key, job) = (&self.key, self.job.latest.as_deref());
         if let Some(phase) = self.report.stored.phase.filter(|phase| phase.is_final()) {
             return Some(Verdict::new(phase, "", ""));
         }
-        if let Some(outcome) = self.outcome() {
-            return Some(outcome);
+        // A failure that follows an earlier shim's fencing may be its doing.
+        let outcome = self.outcome().filter(|outcome| outcome.phase == Phase::Succeeded || !self.fenced);
+        if let Some(verdict) = outcome.or(lapse) {
+            return Some(verdict);
         }
         if self.presence != Presence::Present {
             return Some(Verdict::stopped(ASSIGNMENT_DELETED, "the Assignment was deleted on the worker"));
@@ -89,7 +95,8 @@ impl Attempt {
         if finish.outcome == Outcome::Succeeded {
             // A job's controller that is behind counts a pod which we stopped, and which exited with 0, as done.
             let is_suspended = self.job.latest.as_ref().is_some_and(|job| job.suspended);
-            let was_stopped = is_suspended || self.spec.desired == Desired::Stop || self.presence != Presence::Present;
+            let is_unwanted = self.spec.desired == Desired::Stop || self.presence != Presence::Present;
+            let was_stopped = is_suspended || is_unwanted || self.fenced;
             let is_genuine = !(was_stopped && self.pods.exited_on_request);
             return is_genuine.then(|| Verdict::new(Phase::Succeeded, &finish.reason, &finish.message));
         }
@@ -115,6 +122,9 @@ impl Attempt {
         if !is_quiet && !given_up {
             let mut patch = kind.suspend_patch(true);
             overlay(&mut patch, json!({"metadata": {"uid": uid}}));
+            if self.fenced {
+                overlay(&mut patch, json!({"metadata": {"annotations": {FENCED_ANNOTATION: self.name}}}));
+            }
             self.call_job(Purpose::Suspend, JobCall::Patch(patch), turn);
         }
         // The reply may show that the job had succeeded.
@@ -122,18 +132,23 @@ impl Attempt {
     }
 
     pub(super) fn wind_down(&mut self, turn: &mut Turn) {
-        if !self.quieten(turn) {
+        let is_quiet = self.quieten(turn);
+        let Some(ending) = &mut self.ending else { return };
+        let since = *ending.since.get_or_insert(turn.now);
+        // What a deleted Assignment has left behind has no spec.
+        let cap = if self.generation < 0 { i64::MAX } else { plan::grace_cap(&self.spec) };
+        if !is_quiet {
+            if self.permission.is_some() && turn.reached(since + SUSPENSION_PATIENCE) {
+                self.pods.delete(&self.name, false, false, cap, turn);
+            }
             return;
         }
-        let Some(ending) = &mut self.ending else { return };
         let quiet_since = *ending.quiet_since.get_or_insert(turn.now);
         let finished = self.job.finish().is_some();
         // A job that cannot be suspended replaces each pod that is deleted. The new ones stay gated, and are let be.
         let gated_too = !matches!(self.job.suspension, Suspension::Failing);
         if self.pods.can_run(gated_too) {
             if !finished || turn.reached(quiet_since + FINISHED_PODS_GRACE) {
-                // What a deleted Assignment has left behind has no spec.
-                let cap = if self.generation < 0 { i64::MAX } else { plan::grace_cap(&self.spec) };
                 self.pods.delete(&self.name, gated_too, finished, cap, turn);
             }
             return;

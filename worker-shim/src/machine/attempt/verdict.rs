@@ -24,6 +24,7 @@ pub(super) const STOP_REQUESTED: &str = "StopRequested";
 pub(super) const ASSIGNMENT_DELETED: &str = "AssignmentDeleted";
 pub(super) const JOB_DELETED: &str = "JobDeleted";
 pub(super) const JOB_SUSPENDED: &str = "JobSuspended";
+pub(super) const PERMISSION_LAPSED: &str = "PermissionLapsed";
 
 /// The final phase that an attempt will report, once none of its pods can run.
 #[derive(Clone, Debug)]

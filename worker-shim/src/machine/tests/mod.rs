@@ -2,6 +2,7 @@
 
 mod capacity;
 mod checkpoints;
+mod fencing;
 mod holding;
 mod nodes;
 mod objects;

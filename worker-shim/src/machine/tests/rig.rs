@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fleetq_crds::fleet::{AssignmentSpec, AssignmentStatus, CapacitySliceSpec, Desired, HeartbeatSpec, Phase};
+use fleetq_crds::fleet::{AssignmentSpec, AssignmentStatus, CapacitySliceSpec, Desired, Echo, HeartbeatSpec, Phase};
 use fleetq_crds::jobs::BatchJob;
 use k8s_openapi::api::core::v1::ResourceQuota;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ use crate::records::{Assignment, Footprint, Job, NodeView, PodView, Slice};
 pub(super) const START: Millis = 1_800_000_000_000;
 
 pub(super) struct Rig {
-    shim: Shim,
+    pub(super) shim: Shim,
     pub(super) now: Millis,
     pub(super) log: Vec<(Millis, Action)>,
     /// Chooses the actions that get no reply until the test gives one.
@@ -30,6 +30,8 @@ pub(super) struct Rig {
     pub(super) nodes: BTreeMap<String, Value>,
     pub(super) pods: BTreeMap<String, Value>,
     pub(super) beat: HeartbeatSpec,
+    /// As they are stored, by name.
+    echoes: BTreeMap<String, (i64, Echo)>,
     limit_range: Option<Value>,
     counter: i64,
 }
@@ -62,6 +64,7 @@ impl Rig {
             nodes: (0..nodes).map(|n| format!("n{n}")).map(|name| (name.clone(), node(&name))).collect(),
             pods: BTreeMap::new(),
             beat: HeartbeatSpec::default(),
+            echoes: BTreeMap::new(),
             limit_range: None,
             counter: 0,
         };
@@ -76,6 +79,7 @@ impl Rig {
         let listed = (self.pods.values().map(|pod| Observation::Pod(decode::<PodView>(pod).into())))
             .chain(self.jobs.values().map(|job| Observation::Job(read(job))))
             .chain(self.assignments.values().map(|it| Observation::Assignment(Box::new(it.clone()))))
+            .chain(self.echoes.values().cloned().map(|(beat, echo)| Observation::Echo { beat, echo }))
             .chain(slices.map(Observation::Slice))
             .chain(self.limit_range.iter().map(|range| Observation::LimitRange(decode(range))))
             .chain(self.nodes.values().map(|node| Observation::Node(decode::<NodeView>(node).into())))
@@ -219,6 +223,12 @@ impl Rig {
 
     /// Creates an Assignment or changes its spec.
     pub(super) fn assign(&mut self, name: &str, spec: AssignmentSpec) {
+        self.tell_of(name, spec);
+        self.settle();
+    }
+
+    /// The same, but the machine gets no turn.
+    pub(super) fn tell_of(&mut self, name: &str, spec: AssignmentSpec) {
         let version = self.next().to_string();
         let (uid, generation, status) = self
             .assignments
@@ -227,7 +237,12 @@ impl Rig {
         let new =
             Assignment { name: name.to_owned(), uid, version, generation, deleting: false, spec, flaw: None, status };
         self.assignments.insert(name.to_owned(), new.clone());
-        self.see(Observation::Assignment(Box::new(new)));
+        self.shim.handle(Observation::Assignment(Box::new(new)), self.now);
+    }
+
+    pub(super) fn echo(&mut self, beat: i64, echo: Echo) {
+        self.echoes.insert(echo.name(), (beat, echo.clone()));
+        self.see(Observation::Echo { beat, echo });
     }
 
     pub(super) fn desire(&mut self, name: &str, desired: Desired) {
@@ -258,7 +273,12 @@ impl Rig {
     }
 
     pub(super) fn pod(&mut self, pod: Value) {
-        self.see(Observation::Pod(decode::<PodView>(&pod).into()));
+        self.tell_of_pod(pod);
+        self.settle();
+    }
+
+    pub(super) fn tell_of_pod(&mut self, pod: Value) {
+        self.shim.handle(Observation::Pod(decode::<PodView>(&pod).into()), self.now);
         self.pods.insert(pod["metadata"]["uid"].as_str().unwrap().to_owned(), pod);
     }
 
