@@ -27,6 +27,11 @@ impl Request {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
     }
 
+    /// Whether it is of the kinds that are written even while nothing happens.
+    pub fn is_periodic(&self) -> bool {
+        matches!(self.resource.as_str(), "heartbeats" | "leases")
+    }
+
     pub fn is_by_fleetq(&self) -> bool {
         matches!(self.user, User::Manager | User::Dispatcher | User::Shim)
     }

@@ -1,8 +1,10 @@
 //! One control plane with what runs beside it.
 
 mod audit;
+mod balancer;
 mod credentials;
 mod reconfigure;
+mod replicas;
 mod servers;
 mod start;
 
@@ -67,14 +69,14 @@ impl Cluster {
 
     /// `program` is a file name, such as `kube-scheduler`.
     pub fn process(&self, program: &str) -> Option<&Process> {
-        self.processes().iter().find(|process| process.name().rsplit('/').next() == Some(program))
+        self.processes().iter().find(|process| process.program() == program)
     }
 
     pub fn api_server(&self) -> &Process {
         self.process("kube-apiserver").expect("every cluster has an API server")
     }
 
-    /// The manager on the manager cluster, and the shim on a worker.
+    /// The manager on the manager cluster, and the shim on a worker. Of several replicas, the first.
     pub fn fleetq(&self) -> &Process {
         let process = self.process(MANAGER).or_else(|| self.process(SHIM));
         process.unwrap_or_else(|| panic!("{} runs no fleetq binary in this plan", self.name()))

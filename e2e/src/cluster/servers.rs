@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::balancer::{Backend, Balancer};
 use super::{Credentials, User, audit};
 use crate::SYSTEM_NAMESPACE;
 use crate::host::{Port, Process, Readiness, Sandbox};
@@ -25,6 +26,7 @@ pub(super) struct Servers {
     pub credentials: Arc<Credentials>,
     pub sandbox: Arc<Sandbox>,
     pub ports: Vec<Port>,
+    pub balancer: Option<Balancer>,
 }
 
 impl Servers {
@@ -95,40 +97,51 @@ impl Servers {
         self.launch(self.component(program), Readiness::Started).await
     }
 
-    /// `settings` is merged into its Configuration.
-    pub(super) async fn start_manager(&mut self, program: &Path, settings: &Value) -> Result<()> {
-        let (health, webhook) = (self.reserve()?, self.reserve()?);
-        let mut configuration = json!({
-            "apiVersion": "config.kueue.x-k8s.io/v1beta2",
-            "kind": "Configuration",
-            "namespace": SYSTEM_NAMESPACE,
-            "health": {"healthProbeBindAddress": health},
-            "webhook": {"host": webhook.ip(), "port": webhook.port()},
-        });
-        json_patch::merge(&mut configuration, settings);
-        let file = self.configuration();
-        std::fs::write(&file, format!("{configuration:#}"))?;
-        let mut manager = self.command(program);
-        manager.args([flag("kubeconfig", &self.kubeconfig(User::Manager)), flag("config", &file)]);
-        manager.arg(flag("kubeconfig-dir", &self.folder.join("kubeconfigs")));
-        manager.arg(format!("--webhook-url=https://{webhook}"));
-        self.launch(manager, Readiness::Http(health, "/readyz")).await
+    /// `settings` is merged into the Configuration of each.
+    pub(super) async fn start_managers(&mut self, program: &Path, settings: &Value, replicas: usize) -> Result<()> {
+        let backends = (0..replicas).map(|_| Ok(Backend { health: self.reserve()?, webhook: self.reserve()? }));
+        let backends = backends.collect::<Result<Vec<_>>>()?;
+        let webhooks = match backends[..] {
+            [lone] => lone.webhook,
+            _ => self.balancer.insert(Balancer::over(backends.clone()).await?).address,
+        };
+        for (replica, Backend { health, webhook }) in backends.into_iter().enumerate() {
+            let mut configuration = json!({
+                "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+                "kind": "Configuration",
+                "namespace": SYSTEM_NAMESPACE,
+                "health": {"healthProbeBindAddress": health},
+                "webhook": {"host": webhook.ip(), "port": webhook.port()},
+            });
+            json_patch::merge(&mut configuration, settings);
+            let file = self.configuration(replica);
+            std::fs::write(&file, format!("{configuration:#}"))?;
+            let mut manager = self.command(program);
+            manager.args([flag("kubeconfig", &self.kubeconfig(User::Manager)), flag("config", &file)]);
+            manager.arg(flag("kubeconfig-dir", &self.folder.join("kubeconfigs")));
+            manager.arg(format!("--webhook-url=https://{webhooks}"));
+            self.launch_replica(manager, Readiness::Http(health, "/readyz"), replica).await?;
+        }
+        Ok(())
     }
 
-    pub(super) async fn start_shim(&mut self, program: &Path) -> Result<()> {
-        let health = self.reserve()?;
-        let mut shim = self.command(program);
-        shim.arg(flag("kubeconfig", &self.kubeconfig(User::Shim)));
-        shim.args([format!("--namespace={SYSTEM_NAMESPACE}"), format!("--http-address={health}")]);
-        self.launch(shim, Readiness::Http(health, "/readyz")).await
+    pub(super) async fn start_shims(&mut self, program: &Path, replicas: usize) -> Result<()> {
+        for replica in 0..replicas {
+            let health = self.reserve()?;
+            let mut shim = self.command(program);
+            shim.arg(flag("kubeconfig", &self.kubeconfig(User::Shim)));
+            shim.args([format!("--namespace={SYSTEM_NAMESPACE}"), format!("--http-address={health}")]);
+            self.launch_replica(shim, Readiness::Http(health, "/readyz"), replica).await?;
+        }
+        Ok(())
     }
 
     pub(super) fn kubeconfig(&self, user: User) -> PathBuf {
         self.folder.join(format!("{}.kubeconfig", user.name()))
     }
 
-    pub(super) fn configuration(&self) -> PathBuf {
-        self.folder.join("configuration.yaml")
+    pub(super) fn configuration(&self, replica: usize) -> PathBuf {
+        self.folder.join(format!("configuration{}.yaml", suffix(replica)))
     }
 
     pub(super) fn audit_log(&self) -> PathBuf {
@@ -160,11 +173,20 @@ impl Servers {
     }
 
     async fn launch(&mut self, command: Command, readiness: Readiness) -> Result<()> {
-        let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+        self.launch_replica(command, readiness, 0).await
+    }
+
+    async fn launch_replica(&mut self, command: Command, readiness: Readiness, replica: usize) -> Result<()> {
+        let file_name = Path::new(command.get_program()).file_name().unwrap_or_default();
+        let program = format!("{}{}", file_name.display(), suffix(replica));
         let (name, log) = (format!("{}/{program}", self.cluster), self.folder.join(format!("{program}.log")));
         self.processes.push(Process::launch(name, command, log, readiness).await?);
         Ok(())
     }
+}
+
+fn suffix(replica: usize) -> String {
+    if replica == 0 { String::new() } else { format!("-{}", replica + 1) }
 }
 
 fn flag(name: &str, path: &Path) -> OsString {

@@ -34,6 +34,7 @@ pub(crate) enum Role<'a> {
 pub(crate) struct Blueprint<'a> {
     pub name: &'a str,
     pub role: Role<'a>,
+    pub replicas: usize,
     pub crds: &'a [Value],
     /// Nodes in each rack. With `None` there is no scheduler and no kubelet either.
     pub racks: Option<&'a [usize]>,
@@ -41,7 +42,7 @@ pub(crate) struct Blueprint<'a> {
 
 impl Cluster {
     pub(crate) async fn start(site: &Site, blueprint: Blueprint<'_>) -> Result<Self> {
-        let Blueprint { name, role, crds, racks } = blueprint;
+        let Blueprint { name, role, replicas, crds, racks } = blueprint;
         let mut servers = Servers {
             cluster: name.to_owned(),
             folder: site.sandbox.folder().join(name),
@@ -49,6 +50,7 @@ impl Cluster {
             credentials: site.credentials.clone(),
             sandbox: site.sandbox.clone(),
             ports: Vec::new(),
+            balancer: None,
         };
         std::fs::create_dir(&servers.folder)?;
         let etcd = servers.start_etcd(&site.programs.etcd).await?;
@@ -77,8 +79,8 @@ impl Cluster {
         }
         match role {
             Role::Bare => {}
-            Role::Manager { program, settings } => servers.start_manager(program, settings).await?,
-            Role::Worker { program } => servers.start_shim(program).await?,
+            Role::Manager { program, settings } => servers.start_managers(program, settings, replicas).await?,
+            Role::Worker { program } => servers.start_shims(program, replicas).await?,
         }
         Ok(Self { objects, address, kubelet, link: Link::to(address).await?, servers })
     }

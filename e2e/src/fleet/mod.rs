@@ -44,12 +44,14 @@ impl Fleet {
             role: binaries
                 .get(MANAGER)
                 .map_or(Role::Bare, |program| Role::Manager { program, settings: &plan.settings }),
+            replicas: plan.replicas,
             crds: &manager_crds,
             racks: plan.manager_racks.as_deref(),
         });
         let workers = plan.workers.iter().map(|(name, racks)| Blueprint {
             name,
             role: binaries.get(SHIM).map_or(Role::Bare, |program| Role::Worker { program }),
+            replicas: plan.replicas,
             crds: &worker_crds,
             racks: Some(racks),
         });
@@ -127,11 +129,10 @@ impl Fleet {
         self.cluster(&run.cluster)?.in_namespace(&run.namespace).patch("Pod", &run.pod_name, patch).await.map(drop)
     }
 
-    /// All writes by our binaries so far, cluster by cluster, apart from heartbeats.
+    /// All writes by our binaries so far, cluster by cluster, apart from heartbeats and Leases.
     pub fn writes(&self) -> Result<Vec<Request>> {
         let requests = self.clusters.iter().map(Cluster::requests).collect::<Result<Vec<_>>>()?;
-        let counts =
-            |request: &Request| request.is_by_fleetq() && request.is_write() && request.resource != "heartbeats";
+        let counts = |request: &Request| request.is_by_fleetq() && request.is_write() && !request.is_periodic();
         Ok(requests.into_iter().flatten().filter(counts).collect())
     }
 
@@ -155,7 +156,7 @@ impl Fleet {
         let mut report = String::new();
         for process in self.processes() {
             let status = process.exit_status();
-            if status.is_some() || [MANAGER, SHIM].iter().any(|ours| process.name().ends_with(ours)) {
+            if status.is_some() || [MANAGER, SHIM].iter().any(|ours| process.program().starts_with(ours)) {
                 let state = status.map_or_else(|| "running".to_owned(), |status| status.to_string());
                 let _ = writeln!(report, "--- {} ({state})\n{}", process.name(), tail(&process.log(), 25));
             }

@@ -31,6 +31,7 @@ pub struct Plan {
     pub(super) manager_racks: Option<Vec<usize>>,
     pub(super) workers: Vec<(String, Vec<usize>)>,
     pub(super) settings: Value,
+    pub(super) replicas: usize,
     bin_dir: Option<PathBuf>,
     crds: Crds,
 }
@@ -45,6 +46,7 @@ impl Plan {
             manager_racks: None,
             workers: Vec::new(),
             settings: json!({}),
+            replicas: 1,
             bin_dir: None,
             crds: Crds::Ours,
         }
@@ -81,6 +83,12 @@ impl Plan {
     #[expect(clippy::needless_pass_by_value, reason = "callers write the patch in place")]
     pub fn settings(mut self, patch: Value) -> Self {
         json_patch::merge(&mut self.settings, &patch);
+        self
+    }
+
+    /// Runs this many managers, and this many shims on each worker: at least one, which is the default.
+    pub fn replicas(mut self, count: usize) -> Self {
+        self.replicas = count.max(1);
         self
     }
 

@@ -55,6 +55,11 @@ impl Process {
         &self.name
     }
 
+    /// The name without the cluster's.
+    pub fn program(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn pid(&self) -> u32 {
         lock(&self.child).id()
     }
@@ -164,7 +169,7 @@ impl Drop for Process {
 }
 
 impl Readiness {
-    async fn probe(&self) -> Result<()> {
+    pub(crate) async fn probe(&self) -> Result<()> {
         match self {
             Self::Started => {}
             Self::Http(address, path) => {
