@@ -4,6 +4,7 @@ mod admission;
 mod capacity;
 mod checkpoints;
 mod example;
+mod fencing;
 mod holding;
 mod process;
 mod refusals;
