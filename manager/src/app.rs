@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use fleetq_client::{Backoff, Client, Options, process};
+use fleetq_client::election::Election;
+use fleetq_client::{Backoff, Client, Health, Options, process};
 use fleetq_crds::kueue::Workload;
+use futures::FutureExt;
 use k8s_openapi::api::core::v1::Namespace;
-use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
 use crate::engine::Engine;
-use crate::health::Health;
 use crate::webhook;
 
 #[derive(Debug, clap::Args)]
@@ -33,35 +33,48 @@ pub struct Arguments {
 /// Runs until SIGTERM or Ctrl-C. Stopping stops no job.
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     process::init();
-    let (signal, shutdown) = (process::shutdown_signal(), CancellationToken::new());
-    let asked = shutdown.clone();
-    tokio::spawn(async move {
-        signal.await;
-        tracing::info!("shutting down");
-        asked.cancel();
-    });
-
+    let shutdown = process::shutdown_token();
     let settings = Settings::load(arguments.config.as_deref())?;
     for warning in &settings.warnings {
         tracing::warn!("{warning}");
     }
-    let health = Health::serve(settings.health_address).await?;
+    let health = match settings.health_address {
+        None => Health::default(),
+        Some(address) => Health::serve(address)
+            .await
+            .with_context(|| format!("cannot listen on health.healthProbeBindAddress {address}"))?,
+    };
     let client = Client::connect(arguments.kubeconfig.as_deref(), Options::new("fleetq-manager")).await?;
     let Some(identity) = shutdown.run_until_cancelled(identify(&client)).await.transpose()? else { return Ok(()) };
+    let entering = Election::enter(&client, settings.election.clone(), health.address());
+    let Some(election) = shutdown.run_until_cancelled(entering).await.transpose()? else { return Ok(()) };
 
-    let engine = Engine::new(client.clone(), &settings, identity, arguments.kubeconfig_dir);
+    let terms = election.terms();
+    let leading = async {
+        let lead = async |term| {
+            let engine =
+                Engine::new(client.during(term), &settings, identity.clone(), arguments.kubeconfig_dir.clone());
+            engine.run(shutdown.clone()).await
+        };
+        let outcome = election.serve(&shutdown, lead).await;
+        election.resign().await;
+        outcome.unwrap_or(Ok(()))
+    };
     let serving = async {
-        let starting = webhook::start(client, &settings, arguments.webhook_url.as_deref(), shutdown.clone());
+        let url = arguments.webhook_url.as_deref();
+        let starting = webhook::start(client.clone(), terms, &settings, url, shutdown.clone());
         let Some(webhooks) = shutdown.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
         health.set_ready();
-        tracing::info!("ready");
         webhooks.await.context("the webhooks failed")?;
         if !shutdown.is_cancelled() {
             bail!("the webhooks stopped serving");
         }
         Ok(())
     };
-    tokio::try_join!(engine.run(shutdown.clone()), serving).map(drop)
+    // If one fails, the other still ends in good order, so that the Lease is released.
+    let stop_all = |_: &anyhow::Result<()>| shutdown.cancel();
+    let (led, served) = tokio::join!(leading.inspect(stop_all), serving.inspect(stop_all));
+    led.and(served)
 }
 
 /// The UID of `kube-system`, which tells this manager's Assignments from others'. Waits for the API server.

@@ -8,7 +8,6 @@
 mod app;
 pub mod config;
 mod engine;
-mod health;
 mod merge;
 pub mod offline;
 mod publisher;

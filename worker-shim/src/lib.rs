@@ -7,7 +7,7 @@
 //!
 //! - [`records`]: the little that the shim keeps of each Kubernetes object.
 //! - [`machine`]: every decision. It is synchronous, does no I/O and reads no clock, so a simulation can drive it.
-//! - [`driver`]: watches, API calls, the clock and the health endpoints.
+//! - [`driver`]: watches, API calls, the clock and leader election.
 
 pub mod driver;
 pub mod machine;

@@ -1,5 +1,7 @@
 //! The command line of the shim.
 
+mod election;
+
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -7,14 +9,16 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{Parser, Subcommand};
-use fleetq_client::{Client, Options, process};
+use fleetq_client::{Client, Health, Options, process};
 use fleetq_crds::definitions;
 use fleetq_crds::jobs::{self, JobKind};
 use fleetq_worker_shim::driver;
 use fleetq_worker_shim::machine::{AllowList, NamespaceRule};
-use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
-/// Runs fleetq's Assignments on a worker cluster and reports its capacity. Run one on each worker.
+use crate::election::ElectionFlags;
+
+/// Runs fleetq's Assignments on a worker cluster and reports its capacity. Run one or two on each worker.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
 struct Arguments {
@@ -37,6 +41,8 @@ struct Arguments {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = namespace)]
     #[arg(conflicts_with = "allow_namespaces")]
     deny_namespaces: Vec<String>,
+    #[command(flatten)]
+    election: ElectionFlags,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -62,8 +68,8 @@ fn namespace(name: &str) -> Result<String, &'static str> {
 }
 
 impl Arguments {
-    fn allow_list(self, default_namespace: &str) -> AllowList {
-        let mut list = AllowList::standard(self.namespace.as_deref().unwrap_or(default_namespace));
+    fn allow_list(self, own_namespace: &str) -> AllowList {
+        let mut list = AllowList::standard(own_namespace);
         let named = |kind: &dyn JobKind| self.allow_kinds.iter().any(|named| named.framework() == kind.framework());
         list.kinds.retain(|kind| self.allow_kinds.is_empty() || named(*kind));
         if !self.allow_namespaces.is_empty() {
@@ -75,14 +81,18 @@ impl Arguments {
     }
 }
 
-async fn serve(arguments: Arguments) -> anyhow::Result<()> {
-    let client = Client::connect(arguments.kubeconfig.as_deref(), Options::new("fleetq-worker-shim")).await?;
+async fn serve(arguments: Arguments, shutdown: &CancellationToken) -> anyhow::Result<()> {
+    let timing = arguments.election.timing()?;
+    let connecting = Client::connect(arguments.kubeconfig.as_deref(), Options::new("fleetq-worker-shim"));
+    let Some(client) = shutdown.run_until_cancelled(connecting).await.transpose()? else { return Ok(()) };
     let address = arguments.http_address;
-    let health = TcpListener::bind(address).await;
+    let health = Health::serve(address).await;
     let health = health.with_context(|| format!("cannot listen on {address}; choose another --http-address"))?;
-    let allow_list = arguments.allow_list(client.default_namespace());
+    let namespace = arguments.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+    let allow_list = arguments.allow_list(&namespace);
     tracing::info!(namespaces = ?allow_list.namespaces, "starting");
-    driver::run(client, allow_list, health).await
+    let rules = timing.map(|timing| election::rules(&namespace, timing));
+    driver::run(&client, &allow_list, rules, &health, shutdown).await
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -95,10 +105,7 @@ async fn main() -> ExitCode {
         }
     } else {
         process::init();
-        tokio::select! {
-            () = process::shutdown_signal() => Ok(()),
-            result = serve(arguments) => result,
-        }
+        Box::pin(serve(arguments, &process::shutdown_token())).await
     };
     result.map_or_else(
         |error| {

@@ -24,6 +24,8 @@ fn a_bad_flag_is_named_with_its_mend() {
     for (flag, value, mend) in [
         ("--allow-kinds", "batch/job,cron", "the known kinds are: batch/job"),
         ("--deny-namespaces", "prod-*", "lower-case letters, digits and dashes"),
+        ("--leader-elect-lease-duration", "5", "such as 90s"),
+        ("--leader-elect-renew-deadline", "6s", "must be shorter than --leader-elect-lease-duration"),
         ("--http-address", "nowhere", "HOST:PORT"),
     ] {
         let output = shim(&[flag, value, "--kubeconfig", NO_KUBECONFIG]);

@@ -5,6 +5,8 @@ use std::time::Duration;
 use backoff::ExponentialBackoffBuilder;
 use backoff::backoff::Backoff as _;
 
+const JITTER: f64 = 0.25;
+
 /// Delays that double from `first` to `cap`, with jitter. It never gives up.
 #[derive(Debug)]
 pub struct Backoff {
@@ -14,11 +16,13 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn new(first: Duration, cap: Duration) -> Self {
+        // Leaves room for the jitter, which must still spread clients once they have all reached the cap.
+        let highest = cap.div_f64(1.0 + JITTER);
         let delays = ExponentialBackoffBuilder::new()
-            .with_initial_interval(first.min(cap))
-            .with_max_interval(cap)
+            .with_initial_interval(first.min(highest))
+            .with_max_interval(highest)
             .with_multiplier(2.0)
-            .with_randomization_factor(0.25)
+            .with_randomization_factor(JITTER)
             // The crate's default is to give up after 15 minutes.
             .with_max_elapsed_time(None)
             .build();
@@ -48,5 +52,15 @@ mod tests {
         assert!(delays[10..].iter().all(|delay| (cap / 2..=cap).contains(delay)));
         backoff.reset();
         assert!(backoff.next_delay() < first * 2);
+    }
+
+    #[test]
+    fn delays_are_still_spread_at_the_cap_and_after_a_day() {
+        let cap = Duration::from_secs(5);
+        let mut backoff = Backoff::new(cap, cap);
+        let day_ago = backoff.delays.start_time.checked_sub(Duration::from_hours(24));
+        backoff.delays.start_time = day_ago.unwrap_or(backoff.delays.start_time);
+        let delays: std::collections::BTreeSet<_> = (0..1000).map(|_| backoff.next_delay()).collect();
+        assert!(delays.len() > 900 && delays.last() <= Some(&cap), "{delays:?}");
     }
 }

@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::Api;
 use crate::address::Collection;
+use crate::election::Term;
 use crate::error::{Cause, Error};
 use crate::kubeconfig::{self, ConnectError, Target};
 use crate::transport::{Call, Transport};
@@ -44,6 +45,7 @@ pub struct Client {
     shared: Arc<Shared>,
     capped: bool,
     deadline: Duration,
+    term: Term,
 }
 
 struct Shared {
@@ -54,7 +56,8 @@ struct Shared {
 }
 
 impl Client {
-    /// For a server process: the operator's kubeconfig, or else the pod's service account.
+    /// For a server process: the operator's kubeconfig, or else the pod's service account. It follows changes to
+    /// their files.
     pub async fn connect(kubeconfig: Option<&Path>, options: Options) -> Result<Self, ConnectError> {
         let path = kubeconfig.map(Path::to_owned);
         let connecting = Self::build(move || kubeconfig::for_server(path.as_deref()), options);
@@ -71,7 +74,7 @@ impl Client {
         options: Options,
     ) -> Result<Self, ConnectError> {
         let (path, context) = (kubeconfig.map(Path::to_owned), context.map(str::to_owned));
-        Self::build(move || kubeconfig::for_person(path.as_deref(), context), options).await
+        Self::build(move || kubeconfig::for_person(path.as_deref(), context.clone()), options).await
     }
 
     /// For a kubeconfig that must not be able to run a program, read a file or reach a server without verified TLS.
@@ -82,20 +85,20 @@ impl Client {
 
     /// Loading reads files, parses YAML and may run an exec plugin, so it stays off the async threads.
     async fn build(
-        load: impl FnOnce() -> Result<Target, ConnectError> + Send + 'static,
+        load: impl Fn() -> Result<Target, ConnectError> + Send + 'static,
         options: Options,
     ) -> Result<Self, ConnectError> {
         let building = tokio::task::spawn_blocking(move || {
             let target = load()?;
             Ok::<_, ConnectError>(Shared {
                 default_namespace: target.config.default_namespace.clone(),
-                transport: Transport::new(target, options.field_manager)?,
+                transport: Transport::new(target, Box::new(load), options.field_manager)?,
                 turns: Semaphore::new(options.max_in_flight.clamp(1, Semaphore::MAX_PERMITS)),
                 field_manager: options.field_manager,
             })
         });
         let shared = building.await.map_err(|_| ConnectError::Credentials("loading them was cut short".into()))??;
-        Ok(Self { shared: Arc::new(shared), capped: true, deadline: options.deadline })
+        Ok(Self { shared: Arc::new(shared), capped: true, deadline: options.deadline, term: Term::endless() })
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -111,6 +114,16 @@ impl Client {
     /// The same client with another deadline for its calls.
     pub fn with_deadline(&self, deadline: Duration) -> Self {
         Self { deadline, ..self.clone() }
+    }
+
+    /// The same client, which sends a write only while `term` holds. That is checked last of all, after any wait for
+    /// a turn or a connection. A write that is held back fails with a transient error.
+    pub fn during(&self, term: Term) -> Self {
+        Self { term, ..self.clone() }
+    }
+
+    pub fn term(&self) -> &Term {
+        &self.term
     }
 
     /// One kind. No namespace means a cluster-scoped kind, or a list or watch of all namespaces.
@@ -146,7 +159,7 @@ impl Client {
     }
 
     async fn accepted(&self, call: Call) -> Result<Response<Incoming>, Error> {
-        let response = self.shared.transport.send(call).await?;
+        let response = self.shared.transport.send(call, &self.term).await?;
         let code = response.status();
         if code.is_success() {
             return Ok(response);

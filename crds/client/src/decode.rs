@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::error::{Cause, Error};
 
 /// Names one object, and tells it from an earlier one of the same name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity {
     pub namespace: Option<String>,
     pub name: String,

@@ -6,14 +6,17 @@
 //! - [`Client`] is one cluster. [`Client::connect_screened`] takes a kubeconfig that nobody has vouched for.
 //! - [`Api`] makes calls on one kind. Each has a deadline and reaches the server at most once.
 //! - [`Watch`] follows a kind for ever, through cuts and restarts.
-//! - [`process`] has what each `main` needs.
+//! - [`election`] picks one replica to write.
+//! - [`process`] and [`Health`] have what each `main` needs.
 
 mod address;
 mod api;
 mod backoff;
 mod client;
 mod decode;
+pub mod election;
 mod error;
+mod health;
 mod kubeconfig;
 mod page;
 pub mod process;
@@ -26,5 +29,6 @@ pub use crate::backoff::Backoff;
 pub use crate::client::{Client, Options};
 pub use crate::decode::Identity;
 pub use crate::error::Error;
+pub use crate::health::Health;
 pub use crate::kubeconfig::{ConnectError, MAX_KUBECONFIG_BYTES};
 pub use crate::watch::{Change, Watch};

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -37,6 +38,18 @@ pub fn shutdown_signal() -> impl Future<Output = ()> + Send + 'static {
             () = arrival(interrupt) => {}
         }
     }
+}
+
+/// Cancelled on SIGTERM or Ctrl-C. It must be called inside a tokio runtime.
+pub fn shutdown_token() -> CancellationToken {
+    let (signal, shutdown) = (shutdown_signal(), CancellationToken::new());
+    let asked = shutdown.clone();
+    tokio::spawn(async move {
+        signal.await;
+        tracing::info!("shutting down");
+        asked.cancel();
+    });
+    shutdown
 }
 
 async fn arrival(handler: std::io::Result<Signal>) {

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// The name of the Heartbeat that the shim writes.
 pub const SHIM_HEARTBEAT: &str = "shim";
+/// The name of the Heartbeat that a manager writes when it takes over. The shim answers any change with a beat.
+pub const ROLL_CALL: &str = "roll-call";
 
 const LONGEST_BEAT_PERIOD: Duration = Duration::from_secs(2);
 const BEATS_PER_TIMEOUT: u32 = 5;

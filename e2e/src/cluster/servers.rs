@@ -111,6 +111,7 @@ impl Servers {
                 "kind": "Configuration",
                 "namespace": SYSTEM_NAMESPACE,
                 "health": {"healthProbeBindAddress": health},
+                "leaderElection": {"leaderElect": replicas > 1},
                 "webhook": {"host": webhook.ip(), "port": webhook.port()},
             });
             json_patch::merge(&mut configuration, settings);
@@ -131,6 +132,7 @@ impl Servers {
             let mut shim = self.command(program);
             shim.arg(flag("kubeconfig", &self.kubeconfig(User::Shim)));
             shim.args([format!("--namespace={SYSTEM_NAMESPACE}"), format!("--http-address={health}")]);
+            shim.arg(format!("--leader-elect={}", replicas > 1));
             self.launch_replica(shim, Readiness::Http(health, "/readyz"), replica).await?;
         }
         Ok(())

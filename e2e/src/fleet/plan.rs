@@ -87,6 +87,7 @@ impl Plan {
     }
 
     /// Runs this many managers, and this many shims on each worker: at least one, which is the default.
+    /// A lone replica holds no election.
     pub fn replicas(mut self, count: usize) -> Self {
         self.replicas = count.max(1);
         self

@@ -45,6 +45,7 @@ mod bare_plugin;
 mod bare_pod_requests;
 mod lab_command;
 mod lab_examples;
+mod replicas;
 mod shim;
 mod webhook_jobs;
 mod webhook_upkeep;

@@ -11,19 +11,19 @@ use serde_json::{Value, json};
 use crate::harness::{exclusive, standard};
 use crate::webhook_jobs::{assert_refused, try_out};
 
-const SECRET: &str = "kueue-webhook-server-cert";
+pub(crate) const SECRET: &str = "kueue-webhook-server-cert";
 const NAME: &str = "fleetq";
 const MUTATING: &str = "MutatingWebhookConfiguration";
 const VALIDATING: &str = "ValidatingWebhookConfiguration";
 
-async fn assert_suspends(objects: &Objects) -> Result<()> {
+pub(crate) async fn assert_suspends(objects: &Objects) -> Result<()> {
     let job = try_out(objects, Job::new("train", "q")).await?;
     ensure!(job["spec"]["suspend"] == true, "a queued job got past the webhook");
     Ok(())
 }
 
 /// The `caBundle` of the webhook for jobs, in Base64 as a Secret's data is.
-async fn trusted(t: &Tenant<'_>) -> Result<Value> {
+pub(crate) async fn trusted(t: &Tenant<'_>) -> Result<Value> {
     Ok(t.get(MUTATING, NAME).await?["webhooks"][0]["clientConfig"]["caBundle"].take())
 }
 
@@ -40,7 +40,7 @@ async fn plant_certificate(t: &Tenant<'_>, host: &str, days_left: u64) -> Result
     Ok(json!(certificate))
 }
 
-async fn stored_certificate(t: &Tenant<'_>) -> Result<Value> {
+pub(crate) async fn stored_certificate(t: &Tenant<'_>) -> Result<Value> {
     Ok(t.in_namespace(SYSTEM_NAMESPACE).get("Secret", SECRET).await?["data"]["tls.crt"].take())
 }
 

@@ -23,7 +23,6 @@ const IGNORED: &[Ignored] = &[
     ("integrations.externalFrameworks", is_empty, BUILT_IN_KINDS),
     ("integrations.labelKeysToCopy", is_empty, "fleetq does not copy a job's labels to its Workload"),
     ("internalCertManagement.enable", |enable| enable == true, OWN_CERTIFICATE),
-    ("leaderElection", |election| election["leaderElect"] == false, "fleetq elects no leader, so run one replica"),
     ("manageJobsWithoutQueueName", |manage| manage == false, "fleetq queues only jobs with the queue label"),
     (
         "managedJobsNamespaceSelector",

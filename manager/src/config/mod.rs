@@ -4,6 +4,7 @@
 
 mod address;
 mod document;
+mod election;
 mod ignored;
 mod keys;
 mod scheduling;
@@ -18,6 +19,7 @@ use std::{
     time::Duration,
 };
 
+use fleetq_client::election::Rules;
 use fleetq_core::{FairSharing, PodsReadyRules};
 use fleetq_crds::{FieldError, GoDuration, excerpt, selector};
 use serde_json::Value;
@@ -38,6 +40,8 @@ pub struct Settings {
     pub webhook_address: SocketAddr,
     pub webhook_service: String,
     pub webhook_secret: String,
+    /// `None` where no leader is elected.
+    pub election: Option<Rules>,
     pub worker_lost_timeout: Duration,
     /// The value of the origin label on workers' copies of jobs.
     pub origin: String,
@@ -89,11 +93,13 @@ impl Settings {
 
     fn from_checked(config: &Value) -> Result<Self, FieldError> {
         let certificate = "internalCertManagement";
+        let namespace = match at(config, "namespace").as_str() {
+            None | Some("") => own_namespace(),
+            Some(_) => text(config, "namespace", DEFAULT_NAMESPACE, dns_label)?,
+        };
         Ok(Self {
-            namespace: match at(config, "namespace").as_str() {
-                None | Some("") => own_namespace(),
-                Some(_) => text(config, "namespace", DEFAULT_NAMESPACE, dns_label)?,
-            },
+            election: election::rules(config, &namespace)?,
+            namespace,
             health_address: text(config, "health.healthProbeBindAddress", ":8081", address::optional)?,
             webhook_address: SocketAddr::new(text(config, "webhook.host", "", address::host)?, webhook_port(config)?),
             webhook_service: text(

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use fleetq_client::election::{Rules, Timing};
 use fleetq_core::{FairSharing, PodsReadyRules};
 
 use super::{ConfigError, Settings};
@@ -24,6 +25,20 @@ fn warned_keys(body: &str) -> Vec<String> {
     load(body).unwrap().warnings.iter().map(|warning| warning.split(' ').next().unwrap().to_owned()).collect()
 }
 
+fn election(namespace: &str, name: &str, seconds: [u64; 3]) -> Rules {
+    let [lease_duration, renew_deadline, retry_period] = seconds.map(Duration::from_secs);
+    let timing = Timing { lease_duration, renew_deadline, retry_period };
+    Rules { namespace: namespace.to_owned(), name: name.to_owned(), timing }
+}
+
+#[test]
+fn a_leader_is_elected_as_in_kueue_unless_that_is_turned_off() {
+    for body in ["", "leaderElection: {leaseDuration: 0s, resourceName: ''}"] {
+        assert_eq!(load(body).unwrap().election, Some(election("fleet", "c1f6bfd2.kueue.x-k8s.io", [15, 10, 2])));
+    }
+    assert_eq!(load("leaderElection: {leaderElect: false}").unwrap().election, None);
+}
+
 #[test]
 fn omitted_null_and_empty_keys_have_their_defaults() {
     let settings = load("").unwrap();
@@ -42,6 +57,8 @@ fn every_key_that_is_acted_on_reaches_the_settings() {
     let body = "health: {healthProbeBindAddress: '[::1]:9000'}\n\
                 webhook: {host: localhost, port: 9001}\n\
                 internalCertManagement: {enable: true, webhookServiceName: hook, webhookSecretName: hook.cert}\n\
+                leaderElection: {leaderElect: true, leaseDuration: 1m, renewDeadline: 40s, retryPeriod: 5s, \
+                resourceLock: leases, resourceName: lock, resourceNamespace: locks}\n\
                 multiKueue: {workerLostTimeout: 1m30s, origin: Hub_1}\n\
                 fairSharing: {preemptionStrategies: [LessThanInitialShare]}\n\
                 waitForPodsReady: {timeout: 5m, recoveryTimeout: 1m, blockAdmission: true, requeuingStrategy: \
@@ -52,6 +69,7 @@ fn every_key_that_is_acted_on_reaches_the_settings() {
         webhook_address: "127.0.0.1:9001".parse().unwrap(),
         webhook_service: "hook".to_owned(),
         webhook_secret: "hook.cert".to_owned(),
+        election: Some(election("locks", "lock", [60, 40, 5])),
         worker_lost_timeout: Duration::from_secs(90),
         origin: "Hub_1".to_owned(),
         fair_sharing: Some(FairSharing::InitialShare),
@@ -127,6 +145,14 @@ fn a_bad_value_is_named_with_its_mend() {
         ("webhook: {port: '9443'}", "webhook.port: is \"9443\": write a whole number, without quotes"),
         ("webhook: {host: '127.0.0.1:9443'}", "webhook.host: \"127.0.0.1:9443\" is not an IP address"),
         ("webhook: 9443", "webhook: is 9443: write a map with some of the keys host, port"),
+        (
+            "leaderElection: {leaseDuration: 10s}",
+            "renewDeadline: 10s must be shorter than leaderElection.leaseDuration",
+        ),
+        ("leaderElection: {retryPeriod: 9s}", "retryPeriod: 9s times 1.2 must be shorter than leaderElection.renew"),
+        ("leaderElection: {retryPeriod: 1ms}", "retryPeriod: 1ms is too short"),
+        ("leaderElection: {leaseDuration: 2562047h}", "is too long: write at most 1h"),
+        ("leaderElection: {resourceLock: endpoints}", "resourceLock: \"endpoints\" is not supported: write leases"),
         ("health: {healthProbeBindAddress: '8081'}", "healthProbeBindAddress: \"8081\" is not an address"),
         ("health: {healthProbeBindAddress: '::1:80'}", "healthProbeBindAddress: \"::1:80\" is not an address"),
         ("internalCertManagement: {webhookServiceName: a.b}", "webhookServiceName: \"a.b\" is not valid"),
@@ -140,18 +166,16 @@ fn a_bad_value_is_named_with_its_mend() {
 #[test]
 fn each_key_that_is_not_acted_on_gives_one_warning() {
     let body = "metrics: {bindAddress: ':8443', enableClusterQueueResources: true}\n\
-                leaderElection: {resourceName: lock}\n\
                 waitForPodsReady: {timeout: 5m, requeuingStrategy: {backoffLimitCount: null}}\n\
                 featureGates: {TopologyAwareScheduling: true}\n\
                 integrations: {frameworks: [batch/job, deployment, statefulset]}";
-    assert_eq!(warned_keys(body), ["featureGates", "leaderElection", "metrics", "integrations.frameworks"]);
+    assert_eq!(warned_keys(body), ["featureGates", "metrics", "integrations.frameworks"]);
     assert_eq!(warned_keys("integrations: {frameworks: []}"), ["integrations.frameworks"]);
 }
 
 #[test]
 fn asking_for_what_fleetq_does_anyway_gives_no_warning() {
     let body = "metrics: {bindAddress: '0'}\n\
-                leaderElection: {leaderElect: false}\n\
                 manageJobsWithoutQueueName: false\n\
                 health: {readinessEndpointName: /readyz}\n\
                 resources: {excludeResourcePrefixes: [], quotaCheckStrategy: BlockUndeclared}\n\

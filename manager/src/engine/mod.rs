@@ -2,6 +2,7 @@
 
 mod configuration;
 mod fleet;
+mod standby;
 mod store;
 mod watches;
 mod workloads;
@@ -13,6 +14,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, bail};
 use fleetq_client::Client;
 use fleetq_core::{Action, Core, Observation, Time};
+use fleetq_crds::fleet::beat_period;
 use futures::FutureExt;
 pub(crate) use store::Store;
 use tokio::sync::mpsc;
@@ -32,7 +34,6 @@ use crate::writers::{Answer, Cluster, Writers};
 const BACKLOG: usize = 256;
 /// How many inputs are taken in before the core is asked what to do.
 const BATCH: usize = 64;
-const BEAT_PERIOD: Duration = Duration::from_secs(2);
 /// How long writes under way may take at shutdown. One that is cut short is made again by the next manager.
 const LAST_WRITES: Duration = Duration::from_secs(3);
 
@@ -61,17 +62,24 @@ enum Wakeup {
 }
 
 impl Engine {
+    /// An engine is for one term, which is `client`'s. All that it writes goes through clients of that term.
     pub(crate) fn new(client: Client, settings: &Settings, identity: String, kubeconfig_dir: PathBuf) -> Self {
         let ((to_inputs, inputs), (to_events, worker_events)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
         let worker_lost_timeout = settings.worker_lost_timeout;
-        let workers = Workers::new(client.clone(), settings.namespace.clone(), kubeconfig_dir, BEAT_PERIOD, to_events);
+        let workers = Workers::new(
+            client.clone(),
+            settings.namespace.clone(),
+            kubeconfig_dir,
+            beat_period(worker_lost_timeout),
+            to_events,
+        );
         Self {
             core: Core::new(settings.for_core()),
             clock: Clock::start(),
             store: Store::default(),
             classes: Classes::default(),
             own_namespace: settings.namespace.clone(),
-            watches: Watches::start(client.clone(), to_inputs),
+            watches: Watches::start(&client, to_inputs),
             inputs,
             worker_events,
             writes: JoinSet::new(),
@@ -87,6 +95,7 @@ impl Engine {
     }
 
     pub(crate) async fn run(mut self, shutdown: CancellationToken) -> anyhow::Result<()> {
+        shutdown.run_until_cancelled(standby::wait_for_term(&self.cluster)).await;
         while let Some(first) = shutdown.run_until_cancelled(self.next_wakeup()).await {
             self.take_in(first)?;
             for _ in 1..BATCH {
@@ -131,6 +140,7 @@ impl Engine {
             Wakeup::Input(Input::Listed) => {
                 if self.watches.listed() {
                     tracing::info!(workloads = self.store.workloads.len(), "listed the manager cluster");
+                    self.cluster.workers.remove_prepared();
                     self.observe(Observation::ManagerListed);
                 }
             }

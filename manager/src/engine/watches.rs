@@ -1,6 +1,6 @@
 //! What the manager watches on its own cluster.
 
-use fleetq_client::{Api, Change, Client, Filter};
+use fleetq_client::{Api, Change, Client, Filter, Watch};
 use fleetq_crds::fleet::{QueuePolicy, WorkerPolicy};
 use fleetq_crds::jobs::{self, JobKind};
 use fleetq_crds::kueue::{self, QUEUE_LABEL};
@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use crate::records::Salvaged;
 
@@ -88,20 +89,30 @@ pub(super) enum Input {
 /// Jobs and Workloads are read only once the classes that their records depend on are known.
 #[derive(Debug)]
 pub(super) struct Watches {
-    client: Client,
     inputs: mpsc::Sender<Input>,
     pub(super) tasks: JoinSet<()>,
     listed: usize,
+    is_standby: bool,
+    classes_known: CancellationToken,
 }
 
 impl Watches {
-    pub(super) fn start(client: Client, inputs: mpsc::Sender<Input>) -> Self {
-        let mut watches = Self { client, inputs, tasks: JoinSet::new(), listed: 0 };
+    /// They report nothing before `client`'s term has begun.
+    pub(super) fn start(client: &Client, inputs: mpsc::Sender<Input>) -> Self {
+        let (is_standby, known) = (client.term().is_awaited(), CancellationToken::new());
+        let mut watches = Self { inputs, tasks: JoinSet::new(), listed: 0, is_standby, classes_known: known.clone() };
         for kind in Kind::ALL {
-            let api = kind.api(&watches.client, None);
-            watches
-                .follow(format!("{kind:?}"), &api, Filter::default(), move |change| Input::Configuration(kind, change));
+            let watch = kind.api(client, None).watch(Filter::default());
+            let wrap = move |change| Input::Configuration(kind, change);
+            watches.follow(format!("{kind:?}"), watch, client.term().begun(), wrap);
         }
+        for kind in jobs::ALL.iter().copied() {
+            let watch = client.api_of(&kind.resource(), None).watch(Filter::labels(QUEUE_LABEL));
+            let wrap = move |change| Input::Job(kind, change);
+            watches.follow(kind.resource().kind, watch, known.clone().cancelled_owned(), wrap);
+        }
+        let watch = client.api::<kueue::Workload>(None).watch(Filter::default());
+        watches.follow("Workload".to_owned(), watch, known.cancelled_owned(), Input::Workload);
         watches
     }
 
@@ -109,18 +120,7 @@ impl Watches {
     pub(super) fn listed(&mut self) -> bool {
         self.listed += 1;
         if self.listed == Kind::ALL.len() {
-            for kind in jobs::ALL.iter().copied() {
-                let api = self.client.api_of(&kind.resource(), None);
-                self.follow(kind.resource().kind, &api, Filter::labels(QUEUE_LABEL), move |change| {
-                    Input::Job(kind, change)
-                });
-            }
-            self.follow(
-                "Workload".to_owned(),
-                &self.client.api::<kueue::Workload>(None),
-                Filter::default(),
-                Input::Workload,
-            );
+            self.classes_known.cancel();
         }
         self.listed == self.tasks.len()
     }
@@ -128,12 +128,17 @@ impl Watches {
     fn follow<T: DeserializeOwned + Send + 'static>(
         &mut self,
         kind: String,
-        api: &Api,
-        filter: Filter,
+        mut watch: Watch<T>,
+        turn: impl Future<Output = ()> + Send + 'static,
         wrap: impl Fn(Change<T>) -> Input + Send + 'static,
     ) {
-        let (mut watch, inputs) = (api.watch::<T>(filter), self.inputs.clone());
+        let (inputs, is_standby) = (self.inputs.clone(), self.is_standby);
         self.tasks.spawn(async move {
+            if is_standby {
+                watch.stand_by(turn);
+            } else {
+                turn.await;
+            }
             let mut has_listed = false;
             loop {
                 let input = match watch.next().await {

@@ -19,7 +19,7 @@ mod server;
 use std::time::Duration;
 
 use anyhow::Context;
-use fleetq_client::{Backoff, Client, Error};
+use fleetq_client::{Backoff, Client, Error, election::Terms};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -35,6 +35,7 @@ const START_PATIENCE: Duration = Duration::from_mins(1);
 /// The task ends after `shutdown`. The registration stays, so that no queued job gets past a stopped manager.
 pub async fn start(
     client: Client,
+    terms: Terms,
     settings: &Settings,
     url: Option<&str>,
     shutdown: CancellationToken,
@@ -45,7 +46,7 @@ pub async fn start(
     let server = Server::bind(settings.webhook_address)?;
     let user = patiently(|| own_user(&client)).await.context("cannot ask the API server who the manager is")?;
 
-    let mut keeper = Keeper::new(client.clone(), settings, endpoint.clone(), user, server.certificate());
+    let mut keeper = Keeper::new(client.clone(), terms, settings, endpoint.clone(), user, server.certificate());
     let registrations = keeper.establish().await?;
 
     let stop = shutdown.child_token();

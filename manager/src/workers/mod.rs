@@ -9,6 +9,7 @@ mod fault;
 mod kubeconfig;
 mod outlet;
 mod pulse;
+mod roll_call;
 mod session;
 mod task;
 
@@ -17,15 +18,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::{DashMap, Entry};
+use fleetq_client::election::Term;
 use fleetq_client::{Api, Client};
 use fleetq_crds::fleet::{Assignment, CapacitySlice, HeartbeatSpec};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use self::kubeconfig::Kubeconfigs;
 use self::outlet::{Gate, Outlet};
+use self::task::Task;
 
 /// Where a worker's kubeconfig is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +74,7 @@ struct Registry {
     workers: DashMap<Arc<str>, Worker>,
     places: Places,
     probe_period: Duration,
+    term: Term,
     events: mpsc::Sender<(Arc<str>, WorkerEvent)>,
 }
 
@@ -84,10 +89,13 @@ struct Places {
 struct Worker {
     source: watch::Sender<Source>,
     gate: Arc<Gate>,
+    /// Cancelled once the task is to report.
+    standby: CancellationToken,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Workers {
+    /// Workers are written to only during `manager`'s term.
     #[expect(clippy::needless_pass_by_value, reason = "a constructor that is given everything it keeps")]
     pub fn new(
         manager: Client,
@@ -98,23 +106,40 @@ impl Workers {
     ) -> Self {
         let secrets = manager.api::<Secret>(Some(&namespace));
         let places = Places { secrets, namespace: namespace.into(), folder: kubeconfig_dir.into() };
-        Self(Arc::new(Registry { workers: DashMap::new(), places, probe_period, events }))
+        Self(Arc::new(Registry { workers: DashMap::new(), places, probe_period, term: manager.term().clone(), events }))
     }
 
     /// Starts the worker's task, or points it at another source. The task stays the same, so it reports as deleted
     /// whatever it had reported and the new source lacks.
     pub fn ensure(&self, name: &str, source: Source) {
+        self.point(name, source, CancellationToken::cancel);
+    }
+
+    /// For a standby: the task connects and keeps a cache, and reports nothing before [`Workers::ensure`].
+    pub fn prepare(&self, name: &str, source: Source) {
+        self.point(name, source, |_| {});
+    }
+
+    /// Ends the tasks that were prepared and never asked for.
+    pub fn remove_prepared(&self) {
+        self.0.workers.retain(|_, worker| worker.standby.is_cancelled());
+    }
+
+    fn point(&self, name: &str, source: Source, set_role: fn(&CancellationToken)) {
         match self.0.workers.entry(name.into()) {
             Entry::Occupied(known) => {
                 known.get().source.send_if_modified(|current| std::mem::replace(current, source.clone()) != source);
+                set_role(&known.get().standby);
             }
             Entry::Vacant(place) => {
-                let (source, sources) = watch::channel(source);
+                let ((source, sources), standby) = (watch::channel(source), CancellationToken::new());
+                set_role(&standby);
                 let outlet = Outlet::new(Arc::clone(place.key()), self.0.events.clone());
                 let gate = outlet.gate();
-                let work = task::run(Kubeconfigs::new(self.0.places.clone(), sources), outlet, self.0.probe_period);
+                let task = Task::new(outlet, self.0.probe_period, self.0.term.clone(), standby.clone());
+                let work = task.run(Kubeconfigs::new(self.0.places.clone(), sources));
                 let task = tokio::spawn(work.instrument(tracing::info_span!(parent: None, "worker", cluster = name)));
-                place.insert(Worker { source, gate, _task: AbortOnDropHandle::new(task) });
+                place.insert(Worker { source, gate, standby, _task: AbortOnDropHandle::new(task) });
             }
         }
     }

@@ -7,14 +7,18 @@ use fleetq_crds::fleet::{Assignment, CapacitySlice, Heartbeat, HeartbeatSpec, SH
 use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use super::WorkerEvent;
 use super::fault::Fault;
 use super::outlet::Outlet;
 use super::pulse::Pulse;
+use super::roll_call::RollCall;
 
 /// For each read. With the wait for an overdue beat, a worker that hangs is found out within ten seconds.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// A probe gets half of the five periods after which a worker may be lost, and at least this long.
+const SHORTEST_PROBE_DEADLINE: Duration = Duration::from_secs(2);
 /// How long a watch may take to resume after a failed request, as when one of several API servers shuts down.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -80,6 +84,7 @@ pub(super) struct Session<'a> {
     /// At most one. It is a task, so that it keeps its deadline while the outlet is full.
     probes: JoinSet<Result<Option<i64>, Error>>,
     probe_failed: bool,
+    roll_call: RollCall,
     /// A failure that ends the session at this time, unless all watches have resumed.
     doubt: Option<(Instant, Fault)>,
 }
@@ -94,6 +99,7 @@ impl<'a> Session<'a> {
     ) -> Self {
         let client = client.urgent().with_deadline(DEADLINE);
         watches.restart(&client);
+        let client = client.with_deadline((probe_period * 5 / 2).clamp(SHORTEST_PROBE_DEADLINE, DEADLINE));
         Self {
             watches,
             outlet,
@@ -105,8 +111,17 @@ impl<'a> Session<'a> {
             pulse: Pulse::new(probe_period, Instant::now()),
             probes: JoinSet::new(),
             probe_failed: false,
+            roll_call: RollCall::Needless,
             doubt: None,
         }
+    }
+
+    /// The lists come from a cache, once `standby` is cancelled. A beat in them is no news, as in any first list.
+    pub(super) fn stand_by(&mut self, standby: &CancellationToken) {
+        self.watches.heartbeat.stand_by(standby.clone().cancelled_owned());
+        self.watches.slices.stand_by(standby.clone().cancelled_owned());
+        self.watches.assignments.stand_by(standby.clone().cancelled_owned());
+        self.roll_call = RollCall::Due;
     }
 
     pub(super) fn has_heard_shim(&self) -> bool {
@@ -172,6 +187,7 @@ impl<'a> Session<'a> {
             }
             Change::Listed => {
                 self.listed.heartbeat = true;
+                self.roll_call.make(&self.heartbeats);
                 return Ok(());
             }
             Change::Failed(error) => return self.on_failure(&error),

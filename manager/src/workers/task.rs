@@ -3,8 +3,10 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use fleetq_client::election::Term;
 use fleetq_client::{Backoff, Client, Options};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::fault::Fault;
 use super::kubeconfig::{Kubeconfigs, Reading};
@@ -12,39 +14,48 @@ use super::outlet::Outlet;
 use super::session::{Session, Watches};
 
 const FIRST_DELAY: Duration = Duration::from_millis(200);
-const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// The longest delay, in probe periods: well below the time after which a worker is lost.
+const LONGEST_DELAY: u32 = 2;
 
-struct Task {
+pub(super) struct Task {
     outlet: Outlet,
     /// They outlive sessions and clients, because they remember what was reported and so what has vanished since.
     watches: Option<Watches>,
     probe_period: Duration,
-}
-
-pub(super) async fn run(mut kubeconfigs: Kubeconfigs, outlet: Outlet, probe_period: Duration) {
-    let mut task = Task { outlet, watches: None, probe_period };
-    let mut reading = kubeconfigs.next().await;
-    loop {
-        reading = tokio::select! {
-            biased;
-            changed = kubeconfigs.next() => changed,
-            never = task.serve(reading) => match never {},
-        };
-    }
+    term: Term,
+    /// Nothing is reported until this is cancelled.
+    standby: CancellationToken,
 }
 
 impl Task {
+    pub(super) fn new(outlet: Outlet, probe_period: Duration, term: Term, standby: CancellationToken) -> Self {
+        Self { outlet, watches: None, probe_period, term, standby }
+    }
+
+    pub(super) async fn run(mut self, mut kubeconfigs: Kubeconfigs) {
+        let mut reading = kubeconfigs.next().await;
+        loop {
+            reading = tokio::select! {
+                biased;
+                changed = kubeconfigs.next() => changed,
+                never = self.serve(reading) => match never {},
+            };
+        }
+    }
+
     async fn serve(&mut self, reading: Reading) -> Infallible {
         if let Some(watches) = &mut self.watches {
             watches.stop();
         }
         match connect(reading).await {
             Ok(client) => {
+                let client = client.during(self.term.clone());
                 self.outlet.set_client(Some(client.clone()));
                 self.stay_connected(&client).await
             }
             Err(fault) => {
                 self.outlet.set_client(None);
+                self.standby.cancelled().await;
                 self.outlet.unusable(fault);
                 self.outlet.flush().await;
                 std::future::pending().await
@@ -54,11 +65,14 @@ impl Task {
 
     async fn stay_connected(&mut self, client: &Client) -> Infallible {
         let watches = self.watches.get_or_insert_with(|| Watches::new(client));
-        let mut backoff = Backoff::new(FIRST_DELAY, LONGEST_DELAY);
+        let mut backoff = Backoff::new(FIRST_DELAY, self.probe_period * LONGEST_DELAY);
         let mut was_stuck = false;
         loop {
             let began = Instant::now();
             let mut session = Session::new(client, watches, &mut self.outlet, self.probe_period, was_stuck);
+            if !self.standby.is_cancelled() {
+                session.stand_by(&self.standby);
+            }
             let fault = session.run().await;
             if session.has_heard_shim() {
                 backoff.reset();

@@ -2,44 +2,72 @@
 
 mod calls;
 mod clock;
-mod health;
 mod lanes;
 mod preflight;
 mod watches;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
-use fleetq_client::Client;
-use tokio::net::TcpListener;
+use fleetq_client::election::{Election, Rules};
+use fleetq_client::{Client, Health};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use crate::machine::{AllowList, Observation, Shim};
+use crate::machine::{AllowList, Observation, Reply, Shim};
 use clock::Clock;
 pub(crate) use lanes::Lanes;
 use watches::{Sighting, Watches};
 
 /// How many observations are taken in before the machine acts on them.
 const BATCH: usize = 128;
+/// How long calls under way may take at shutdown, so that a successor finds what they did.
+const LAST_CALLS: Duration = Duration::from_secs(1);
 
-/// Runs the shim until it fails. To stop it, drop the future: all state is in the cluster, and no job is affected.
-pub async fn run(client: Client, allow_list: AllowList, health: TcpListener) -> anyhow::Result<()> {
-    let ready = Arc::new(AtomicBool::new(false));
-    tokio::select! {
-        result = health::serve(health, ready.clone()) => result.context("cannot serve the health endpoints"),
-        result = drive(client, allow_list, &ready) => result,
-    }
+/// Runs the shim until it fails or is shut down. All state is in the cluster, so stopping affects no job.
+pub async fn run(
+    client: &Client,
+    allow_list: &AllowList,
+    rules: Option<Rules>,
+    health: &Health,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
+    let entering = async {
+        preflight::check(client).await?;
+        anyhow::Ok(Election::enter(client, rules, health.address()).await?)
+    };
+    let Some(election) = shutdown.run_until_cancelled(entering).await.transpose()? else { return Ok(()) };
+    let lead = async |term| {
+        let mut running = JoinSet::new();
+        let driving = drive(client.during(term), allow_list.clone(), health, &mut running);
+        let outcome = shutdown.run_until_cancelled(driving).await;
+        _ = timeout(LAST_CALLS, async { while running.join_next().await.is_some() {} }).await;
+        outcome
+    };
+    let outcome = election.serve(shutdown, lead).await;
+    election.resign().await;
+    outcome.flatten().unwrap_or(Ok(()))
 }
 
-async fn drive(client: Client, allow_list: AllowList, ready: &AtomicBool) -> anyhow::Result<()> {
-    let mut previous_beat = preflight::check(&client).await?;
+/// Waits for `client`'s term, and then drives a machine that knows nothing of any earlier one.
+async fn drive(
+    client: Client,
+    allow_list: AllowList,
+    health: &Health,
+    running: &mut JoinSet<Reply>,
+) -> anyhow::Result<()> {
     let (sender, mut sightings) = mpsc::channel(BATCH);
     let mut watches = Watches::start(&client, &allow_list.kinds, sender);
+    if client.term().is_awaited() {
+        health.set_ready();
+        client.term().begun().await;
+    }
+    let mut previous_beat = preflight::last_beat(&client).await?;
     let mut unlisted = watches.tasks.len();
     let (mut shim, mut clock) = (Shim::new(allow_list), Clock::new());
-    let (mut lanes, mut running) = (Lanes::default(), JoinSet::new());
+    let mut lanes = Lanes::default();
     let mut batch = Vec::new();
     loop {
         lanes.fill(&mut shim, clock.now());
@@ -47,8 +75,8 @@ async fn drive(client: Client, allow_list: AllowList, ready: &AtomicBool) -> any
             let client = client.urgent();
             running.spawn(async move { calls::perform(&client, action).await });
         }
-        if shim.is_ready() && !ready.swap(true, Ordering::Relaxed) {
-            tracing::info!("the shim is ready");
+        if shim.is_ready() {
+            health.set_ready();
         }
         tokio::select! {
             _ = sightings.recv_many(&mut batch, BATCH) => {}

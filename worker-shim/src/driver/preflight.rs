@@ -8,10 +8,15 @@ use fleetq_crds::fleet::{Assignment, CapacitySlice, Heartbeat, HeartbeatSpec, SH
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Waits for the API server, makes sure that it serves our kinds, and returns the last shim's Heartbeat.
-pub(super) async fn check(client: &Client) -> anyhow::Result<HeartbeatSpec> {
+/// Waits for the API server, and makes sure that it serves our kinds.
+pub(super) async fn check(client: &Client) -> anyhow::Result<()> {
     named(&client.api::<Assignment>(None), "assignments").await?;
     named(&client.api::<CapacitySlice>(None), "capacityslices").await?;
+    last_beat(client).await.map(drop)
+}
+
+/// The Heartbeat that the last shim left.
+pub(super) async fn last_beat(client: &Client) -> anyhow::Result<HeartbeatSpec> {
     let heartbeats = named(&client.api::<Heartbeat>(None), "heartbeats").await?;
     Ok(heartbeats.first().and_then(|stored| HeartbeatSpec::deserialize(&stored["spec"]).ok()).unwrap_or_default())
 }

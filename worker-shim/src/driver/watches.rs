@@ -1,7 +1,8 @@
 //! One task for each watched kind, which turns changes into observations.
 
+use fleetq_client::election::Term;
 use fleetq_client::{Api, Change, Client, Filter, Identity};
-use fleetq_crds::fleet::{self, ASSIGNMENT_LABEL, SHIM_HEARTBEAT};
+use fleetq_crds::fleet::{self, ASSIGNMENT_LABEL, ROLL_CALL, SHIM_HEARTBEAT};
 use fleetq_crds::jobs::JobKind;
 use k8s_openapi::api::core::v1 as core;
 use serde::de::DeserializeOwned;
@@ -21,11 +22,13 @@ pub(super) enum Sighting {
 pub(super) struct Watches {
     pub(super) tasks: JoinSet<()>,
     sender: mpsc::Sender<Sighting>,
+    term: Term,
 }
 
 impl Watches {
+    /// They report nothing before `client`'s term has begun.
     pub(super) fn start(client: &Client, kinds: &[&'static dyn JobKind], sender: mpsc::Sender<Sighting>) -> Self {
-        let mut watches = Self { tasks: JoinSet::new(), sender };
+        let mut watches = Self { tasks: JoinSet::new(), sender, term: client.term().clone() };
         let all = Filter::default;
         watches.follow(
             ("assignments", client.api::<fleet::Assignment>(None), all()),
@@ -37,6 +40,7 @@ impl Watches {
             ("heartbeats", client.api::<fleet::Heartbeat>(None), echoes),
             |fleet::Heartbeat { metadata, spec }| match spec.echo {
                 Some(echo) => Observation::Echo { beat: spec.beat, echo },
+                None if metadata.name.as_deref() == Some(ROLL_CALL) => Observation::RollCall,
                 None => Observation::EchoDeleted { name: metadata.name.unwrap_or_default() },
             },
             |Identity { name, .. }| Observation::EchoDeleted { name },
@@ -94,9 +98,12 @@ impl Watches {
         applied: impl Fn(T) -> Observation + Send + 'static,
         deleted: impl Fn(Identity) -> Observation + Send + 'static,
     ) {
-        let sender = self.sender.clone();
+        let (sender, mut watch) = (self.sender.clone(), api.watch(filter));
+        if self.term.is_awaited() {
+            watch.stand_by(self.term.begun());
+        }
         self.tasks.spawn(async move {
-            let (mut watch, mut listed) = (api.watch(filter), false);
+            let mut listed = false;
             loop {
                 let sighting = match watch.next().await {
                     Change::Applied(object) => Sighting::Change(applied(object)),

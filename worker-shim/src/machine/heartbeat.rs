@@ -72,6 +72,10 @@ impl Heartbeat {
         self.as_beat(now).saturating_sub(beat)
     }
 
+    pub(super) fn hasten(&mut self) {
+        self.issued = None;
+    }
+
     pub(super) fn announce_ended(&mut self, name: String) {
         self.ended.push_back((name, None));
         self.issued = None;

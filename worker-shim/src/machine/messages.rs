@@ -67,6 +67,8 @@ pub enum Observation {
         namespace: String,
         name: String,
     },
+    /// A manager has taken over, and waits for a new beat.
+    RollCall,
     Reply(Reply),
 }
 

@@ -3,7 +3,7 @@
 mod error;
 mod screen;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kube::Config;
 use kube::config::{ExecInteractiveMode, Kubeconfig, KubeconfigError};
@@ -13,16 +13,24 @@ pub use self::error::ConnectError;
 /// The most bytes of a screened kubeconfig: as many as a Secret can hold.
 pub const MAX_KUBECONFIG_BYTES: usize = 1 << 20;
 
+const SERVICE_ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
 /// One cluster, and who we are there.
 pub(crate) struct Target {
     pub(crate) config: Config,
     /// The kubeconfig's own. `config.proxy_url` mixes it up with `HTTPS_PROXY`, and ignores `NO_PROXY`.
     pub(crate) proxy_url: Option<String>,
+    /// The files whose changes are to be followed.
+    pub(crate) files: Vec<PathBuf>,
 }
+
+/// Reads a target from where it is kept. It blocks.
+pub(crate) type Load = Box<dyn Fn() -> Result<Target, ConnectError> + Send>;
 
 pub(crate) fn for_server(path: Option<&Path>) -> Result<Target, ConnectError> {
     let Some(path) = path else { return in_cluster() };
     let mut target = current_context(Kubeconfig::read_from(path)?)?;
+    target.files.push(path.to_owned());
     if let Some(plugin) = &mut target.config.auth_info.exec {
         plugin.interactive_mode = Some(ExecInteractiveMode::Never);
     }
@@ -46,7 +54,8 @@ pub(crate) fn for_person(path: Option<&Path>, context: Option<String>) -> Result
         }
         kubeconfig.current_context = Some(context);
     }
-    current_context(kubeconfig)
+    // A person may switch contexts while a command runs.
+    Ok(Target { files: Vec::new(), ..current_context(kubeconfig)? })
 }
 
 pub(crate) fn screened(bytes: &[u8]) -> Result<Target, ConnectError> {
@@ -61,14 +70,17 @@ pub(crate) fn screened(bytes: &[u8]) -> Result<Target, ConnectError> {
 
 fn in_cluster() -> Result<Target, ConnectError> {
     let config = Config::incluster().map_err(|error| ConnectError::NotInCluster(error.to_string()))?;
-    Ok(Target { config, proxy_url: None })
+    let files = ["token", "ca.crt"].map(|file| Path::new(SERVICE_ACCOUNT_FOLDER).join(file)).into();
+    Ok(Target { config, proxy_url: None, files })
 }
 
 fn current_context(kubeconfig: Kubeconfig) -> Result<Target, ConnectError> {
     let context = kubeconfig.contexts.iter().find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
-    let proxy_url = context.and_then(|named| named.context.as_ref()).and_then(|context| {
-        kubeconfig.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()?.proxy_url.clone()
-    });
+    let cluster = context
+        .and_then(|named| named.context.as_ref())
+        .and_then(|context| kubeconfig.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref());
+    let proxy_url = cluster.and_then(|cluster| cluster.proxy_url.clone());
+    let authority = cluster.and_then(|cluster| cluster.certificate_authority.clone());
     let config = Config::try_from(kubeconfig)?;
     // kube panics on a token that is no header value. Serializing is the one way that it offers to see the token.
     let user = serde_json::to_value(&config.auth_info).unwrap_or_default();
@@ -77,5 +89,8 @@ fn current_context(kubeconfig: Kubeconfig) -> Result<Target, ConnectError> {
             "the user's token has a line break or control character; remove it".into(),
         ));
     }
-    Ok(Target { config, proxy_url })
+    let user = &config.auth_info;
+    let files = [&authority, &user.token_file, &user.client_certificate, &user.client_key];
+    let files = files.into_iter().flatten().map(PathBuf::from).collect();
+    Ok(Target { config, proxy_url, files })
 }

@@ -18,6 +18,7 @@ use tower::BoxError;
 
 use super::Request;
 use super::dial::{Connector, Dialer};
+use crate::election::Term;
 use crate::error::{Cause, Error};
 
 /// For the name lookup, TCP, the proxy and TLS together.
@@ -65,7 +66,11 @@ impl Link {
         let mut redialled = false;
         loop {
             let (dialing, seat) = self.take_seat();
-            let mut error = match dialing.await? {
+            let connection = dialing.await?;
+            if request.extensions().get().is_some_and(|term: &Term| !term.holds()) {
+                return Err(Error::new(Cause::Transport, "this replica does not lead, so it writes nothing").into());
+            }
+            let mut error = match connection {
                 Connection::Http1(pool) => return Ok(pool.request(request).await?),
                 Connection::Http2(mut sender) => match sender.try_send_request(request).await {
                     Ok(mut response) => {

@@ -2,9 +2,10 @@
 
 mod dial;
 mod link;
+mod renewal;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
@@ -17,12 +18,11 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 use self::dial::Dialer;
 use self::link::Link;
+use self::renewal::Renewal;
 use crate::Error;
 use crate::address::Address;
-use crate::kubeconfig::{ConnectError, Target};
-
-/// The least time between two reloads of refused credentials.
-const RELOAD_PERIOD: Duration = Duration::from_secs(10);
+use crate::election::Term;
+use crate::kubeconfig::{ConnectError, Load, Target};
 
 type Request = http::Request<Full<Bytes>>;
 type Service = BoxCloneSyncService<Request, Response<Incoming>, BoxError>;
@@ -43,37 +43,38 @@ impl Call {
 }
 
 pub(crate) struct Transport {
-    target: Target,
     /// The server's URL without a final slash. It can have a path, as behind Rancher.
     base: String,
     user_agent: &'static str,
-    stack: Mutex<Stack>,
-}
-
-struct Stack {
-    service: Service,
-    /// None while a reload is under way.
-    next_reload: Option<Instant>,
+    service: Mutex<Service>,
+    /// Whether the server has lately refused our credentials.
+    was_refused: AtomicBool,
 }
 
 impl Transport {
-    /// Blocks: it reads credentials, which may run an exec plugin.
-    pub(crate) fn new(target: Target, user_agent: &'static str) -> Result<Arc<Self>, ConnectError> {
+    /// Blocks: it reads credentials, which may run an exec plugin. `load` gives `target` anew.
+    pub(crate) fn new(target: Target, load: Load, user_agent: &'static str) -> Result<Arc<Self>, ConnectError> {
         let url = &target.config.cluster_url;
         let (Some(scheme @ ("https" | "http")), Some(authority)) = (url.scheme_str(), url.authority()) else {
             return Err(ConnectError::Malformed("the cluster's server must look like https://host:port".into()));
         };
         let base = format!("{scheme}://{authority}{}", url.path().trim_end_matches('/'));
-        let stack = Mutex::new(Stack { service: authenticated(&target)?, next_reload: Some(Instant::now()) });
-        Ok(Arc::new(Self { target, base, user_agent, stack }))
+        let service = Mutex::new(authenticated(&target)?);
+        let transport = Arc::new(Self { base, user_agent, service, was_refused: AtomicBool::new(false) });
+        if !target.files.is_empty() {
+            tokio::spawn(Renewal::new(load, target.config.cluster_url, target.files).run(Arc::downgrade(&transport)));
+        }
+        Ok(transport)
     }
 
-    pub(crate) async fn send(self: &Arc<Self>, call: Call) -> Result<Response<Incoming>, Error> {
+    pub(crate) async fn send(&self, call: Call, term: &Term) -> Result<Response<Incoming>, Error> {
+        let is_write = call.method != Method::GET;
         let request = http::Request::builder()
             .method(call.method)
             .uri([&self.base, call.address.as_str()].concat())
             .header(USER_AGENT, self.user_agent)
             .header(ACCEPT, call.accept);
+        let request = if is_write { request.extension(term.clone()) } else { request };
         let request = match call.body {
             Some((media_type, body)) => request.header(CONTENT_TYPE, media_type).body(Full::new(body)),
             None => request.body(Full::default()),
@@ -81,35 +82,21 @@ impl Transport {
         let request = request.map_err(|error| {
             Error::unsent(StatusCode::BAD_REQUEST, "BadRequest", format!("the request cannot be sent: {error}"))
         })?;
-        let service = self.stack().service.clone();
+        let service = self.service().clone();
         let response = service.oneshot(request).await.map_err(|error| Error::from_transport(&*error))?;
         if response.status() == StatusCode::UNAUTHORIZED {
-            self.reload_credentials();
+            // kube never renews a client certificate, nor an exec plugin's token that came without an expiry.
+            self.was_refused.store(true, Ordering::Relaxed);
         }
         Ok(response)
     }
 
-    /// kube never renews a client certificate, nor an exec plugin's token that came without an expiry.
-    fn reload_credentials(self: &Arc<Self>) {
-        let user = &self.target.config.auth_info;
-        let renewable = user.exec.is_some() || user.auth_provider.is_some() || user.client_certificate.is_some();
-        if !renewable || self.stack().next_reload.take_if(|at| *at <= Instant::now()).is_none() {
-            return;
-        }
-        let transport = Arc::clone(self);
-        tokio::task::spawn_blocking(move || {
-            let reloaded = authenticated(&transport.target);
-            let mut stack = transport.stack();
-            stack.next_reload = Some(Instant::now() + RELOAD_PERIOD);
-            match reloaded {
-                Ok(service) => stack.service = service,
-                Err(error) => tracing::warn!(%error, "the API server refuses our credentials, and reloading failed"),
-            }
-        });
+    fn take_refusal(&self) -> bool {
+        self.was_refused.swap(false, Ordering::Relaxed)
     }
 
-    fn stack(&self) -> MutexGuard<'_, Stack> {
-        self.stack.lock().unwrap_or_else(PoisonError::into_inner)
+    fn service(&self) -> MutexGuard<'_, Service> {
+        self.service.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Following one kind for ever: list, watch, resume, and list again when the server has forgotten our place.
 
+mod cache;
 mod known;
 mod lines;
 mod stream;
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::cache::Cache;
 use self::known::Known;
 use self::stream::{STREAM_LIFE, Stream};
 use crate::api::PAGE_SIZE;
@@ -110,6 +112,14 @@ impl<T: DeserializeOwned> Watch<T> {
         self.stop();
         self.api = Some(api.urgent());
         self.backoff.reset();
+    }
+
+    /// Reports nothing `until` that completes, and keeps a cache meanwhile. The list that follows comes from the
+    /// cache, and is as fresh as one that is begun only then: a consistent read of metadata proves it.
+    pub fn stand_by(&mut self, until: impl Future<Output = ()> + Send + 'static) {
+        let Some(api) = self.api.clone() else { return };
+        self.known.begin_list();
+        self.state = State::Listing(after(Duration::ZERO, Cache::new(api, self.filter.clone()).first_page(until)));
     }
 
     /// Lets go of the client and sends nothing until [`Watch::restart`]. What it knows is kept.

@@ -3,6 +3,7 @@
 mod calls;
 mod middlebox;
 mod routes;
+mod standby;
 mod watches;
 mod worker_tasks;
 

@@ -80,3 +80,29 @@ fn an_exec_plugin_runs_again_once_its_token_is_refused() {
         Ok(())
     });
 }
+
+#[test]
+fn a_token_file_is_followed_through_a_swap_of_links_and_a_broken_kubeconfig_changes_nothing() {
+    shared(Plan::bare(), async |t| {
+        let folder = tempfile::tempdir()?;
+        let file = |name: &str| folder.path().join(name);
+        let project = |user: User| {
+            let token = t.manager().linked_kubeconfig(user)["users"][0]["user"]["token"].take();
+            std::fs::write(file(user.name()), token.as_str().unwrap())?;
+            std::os::unix::fs::symlink(user.name(), file("next"))?;
+            std::fs::rename(file("next"), file("token"))
+        };
+        let mut kubeconfig = kubeconfig(t, User::Guest, t.manager().address());
+        kubeconfig["users"][0]["user"] = json!({"tokenFile": file("token")});
+        std::fs::write(file("kubeconfig"), kubeconfig.to_string())?;
+        project(User::Guest)?;
+        let api = config_maps(t, &Client::connect(Some(&file("kubeconfig")), options()).await?);
+        assert_eq!(api.exists("a").await.unwrap_err().code(), Some(403));
+
+        project(User::Manager)?;
+        let read = async || Ok(api.exists("a").await?);
+        eventually("the new token is in use", read, |_| true).await?;
+        std::fs::write(file("kubeconfig"), "users: 'unfinished")?;
+        fleetq_lab::consistently(std::time::Duration::from_millis(1500), "calls go through", read, |_| true).await
+    });
+}

@@ -3,15 +3,18 @@
 //! A certificate is replaced without a gap, in three steps: the API server is told to trust both, then the new one is
 //! served, then the old one is withdrawn. Deleting the Secret starts the same steps.
 
+mod standby;
+
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-use fleetq_client::{Api, Backoff, Client, Error, Filter};
+use fleetq_client::{Api, Backoff, Client, Error, Filter, election::Terms};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use self::standby::Unregistered;
 use super::{
     Patience,
     certificate::{Certificate, bundle},
@@ -33,7 +36,10 @@ const PRIVATE_KEY: &str = "tls.key";
 const TRUSTED_KEY: &str = "ca.crt";
 
 pub(super) struct Keeper {
+    terms: Terms,
+    /// Of the term in which the latest pass was made.
     client: Client,
+    was_leading: bool,
     secrets: Api,
     secret_name: String,
     registrar: Registrar,
@@ -49,6 +55,7 @@ pub(super) struct Keeper {
 impl Keeper {
     pub(super) fn new(
         client: Client,
+        terms: Terms,
         settings: &Settings,
         endpoint: Endpoint,
         user: String,
@@ -56,7 +63,9 @@ impl Keeper {
     ) -> Self {
         Self {
             secrets: client.api::<Secret>(Some(&settings.namespace)),
+            terms,
             client,
+            was_leading: false,
             secret_name: settings.webhook_secret.clone(),
             registrar: Registrar { endpoint, namespace: settings.namespace.clone(), user },
             served,
@@ -66,19 +75,21 @@ impl Keeper {
         }
     }
 
-    /// The first pass. After it there is a certificate to serve.
-    pub(super) async fn establish(&mut self) -> anyhow::Result<[Registration; 2]> {
-        let may_pass = |error: &Error| error.is_transient() || error.is_conflict() || error.is_already_exists();
+    /// The first pass. After it there is a certificate to serve. Returns the registrations that it saw to.
+    pub(super) async fn establish(&mut self) -> anyhow::Result<Vec<Registration>> {
+        let is_passing = |error: &Error| error.is_transient() || error.is_conflict() || error.is_already_exists();
+        let may_pass =
+            |error: &anyhow::Error| error.is::<Unregistered>() || error.downcast_ref().is_some_and(is_passing);
         let mut patience = Patience::new();
         loop {
             match self.pass().await {
-                Err(error) if error.downcast_ref().is_some_and(may_pass) && patience.pause().await => {}
+                Err(error) if may_pass(&error) && patience.pause().await => {}
                 outcome => return outcome,
             }
         }
     }
 
-    /// Makes a pass whenever one of the objects changes or a step is due. It never ends.
+    /// Makes a pass whenever one of the objects or this replica's role changes, or a step is due. It never ends.
     pub(super) async fn maintain(mut self) {
         let watch = |api: &Api, name: &str| api.metadata_only().watch::<IgnoredAny>(Filter::named(name));
         let mut secret = watch(&self.secrets, &self.secret_name);
@@ -91,6 +102,7 @@ impl Keeper {
                 _ = secret.next() => {}
                 _ = mutating.next() => {}
                 _ = validating.next() => {}
+                () = self.change_of_role() => {}
                 () = sleep_until(self.next_step.unwrap_or_else(|| Instant::now() + CHECK_PERIOD)) => {}
             }
             match self.pass().await {
@@ -109,7 +121,26 @@ impl Keeper {
         }
     }
 
-    async fn pass(&mut self) -> anyhow::Result<[Registration; 2]> {
+    async fn change_of_role(&self) {
+        if self.was_leading {
+            self.client.term().ended().await;
+        } else {
+            self.terms.clone().next().await.begun().await;
+        }
+    }
+
+    async fn pass(&mut self) -> anyhow::Result<Vec<Registration>> {
+        self.client = self.client.during(self.terms.current());
+        self.secrets = self.client.api::<Secret>(Some(&self.registrar.namespace));
+        (self.was_leading, self.repaired) = (self.client.term().holds(), false);
+        if self.was_leading {
+            self.keep().await.map(Vec::from)
+        } else {
+            self.follow_leader().await.map(|()| Vec::new())
+        }
+    }
+
+    async fn keep(&mut self) -> anyhow::Result<[Registration; 2]> {
         let (certificate, trusted) = self.keep_secret().await.with_context(|| {
             format!("cannot keep the webhook certificate in Secret {}/{}", self.registrar.namespace, self.secret_name)
         })?;
@@ -117,7 +148,6 @@ impl Keeper {
         let trusted = bundle([trusted.as_str(), &certificate.pem, served.as_deref().unwrap_or_default()]);
 
         let registrations = self.registrar.registrations(&trusted);
-        self.repaired = false;
         for registration in &registrations {
             let what = format!("{} {}", registration.resource.kind, registration::NAME);
             if self.register(registration).await.with_context(|| format!("cannot write {what}"))? {
@@ -126,15 +156,21 @@ impl Keeper {
             }
         }
 
+        let is_replacing = trusted.trim() != certificate.pem.trim();
+        let (since, must_wait) = self.serve_in_turn(certificate);
+        self.next_step = is_replacing.then(|| since + if must_wait { STEP } else { STEP * 2 });
+        Ok(registrations)
+    }
+
+    /// Returns since when the certificate has been registered, and whether that is too short for it to be served.
+    fn serve_in_turn(&mut self, certificate: Certificate) -> (Instant, bool) {
         let since = self.registered_since(&certificate).unwrap_or_else(Instant::now);
         self.registered = Some((certificate.pem.clone(), since));
-        let is_replacing = trusted.trim() != certificate.pem.trim();
-        let must_wait = served.is_some_and(|served| served != certificate.pem) && since.elapsed() < STEP;
+        let must_wait = self.served.pem().is_some_and(|served| served != certificate.pem) && since.elapsed() < STEP;
         if !must_wait {
             self.served.set(certificate);
         }
-        self.next_step = is_replacing.then(|| since + if must_wait { STEP } else { STEP * 2 });
-        Ok(registrations)
+        (since, must_wait)
     }
 
     fn registered_since(&self, certificate: &Certificate) -> Option<Instant> {
@@ -144,10 +180,7 @@ impl Keeper {
     /// Returns the certificate that is to be served, and the PEM text of all that are to be trusted.
     async fn keep_secret(&self) -> anyhow::Result<(Certificate, String)> {
         let secret: Option<Secret> = self.secrets.get(&self.secret_name).await?;
-        let text = |key| {
-            let bytes = secret.as_ref().and_then(|secret| secret.data.as_ref()?.get(key));
-            bytes.map(|bytes| String::from_utf8_lossy(&bytes.0).into_owned()).unwrap_or_default()
-        };
+        let text = |key| text(secret.as_ref(), key);
         let (host, now) = (self.registrar.endpoint.host(), SystemTime::now());
 
         let (certificate, trusted) = match Certificate::from_pem(text(CERTIFICATE_KEY), text(PRIVATE_KEY)).ok() {
@@ -204,4 +237,9 @@ impl Keeper {
         }
         Ok(true)
     }
+}
+
+fn text(secret: Option<&Secret>, key: &str) -> String {
+    let bytes = secret.and_then(|secret| secret.data.as_ref()?.get(key));
+    bytes.map(|bytes| String::from_utf8_lossy(&bytes.0).into_owned()).unwrap_or_default()
 }

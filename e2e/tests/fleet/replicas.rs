@@ -1,0 +1,205 @@
+//! Two managers and two shims: takeovers, leaders that come back too late, and credentials that change.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use fleetq_client::{Change, Filter};
+use fleetq_lab::{
+    Cluster, Job, PATIENCE, Plan, Process, Queue, SYSTEM_NAMESPACE, Tenant, User, condition, consistently, eventually,
+    is_true,
+};
+use k8s_openapi::api::coordination::v1::Lease;
+use serde_json::{Value, json};
+
+use crate::harness::exclusive;
+use crate::webhook_upkeep::{SECRET, assert_suspends, stored_certificate, trusted};
+
+const DEPOSED: &str = "no longer leading";
+/// Longer than the period of queues' status.
+const QUIET: Duration = Duration::from_millis(1500);
+
+fn plan() -> Plan {
+    let election = json!({"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "500ms"});
+    Plan::manager().workers(1, &[]).replicas(2).settings(json!({"leaderElection": election}))
+}
+
+async fn start_first_job(t: &Tenant<'_>) -> Result<()> {
+    t.nodes(&[1]).await?;
+    t.queue(Queue::new("q", 8)).await?;
+    run(t, "first").await
+}
+
+/// Submits again while the API server still calls a manager that is gone, as a user would.
+async fn submit(t: &Tenant<'_>, job: &str) -> Result<()> {
+    let created =
+        eventually("a manager answers", async || t.create(Job::new(job, "q").gpus(1)).await, |_| true).await?;
+    ensure!(created["spec"]["suspend"] == true, "{job} got past the webhook");
+    Ok(())
+}
+
+async fn run(t: &Tenant<'_>, job: &str) -> Result<()> {
+    submit(t, job).await?;
+    t.wait_running(job, 1).await.map(drop)
+}
+
+fn assert_each_runs_once(t: &Tenant<'_>, jobs: &[&str]) {
+    for job in jobs {
+        assert_eq!((t.runs(job).len(), t.running(job).len()), (1, 1), "{job}");
+    }
+}
+
+async fn leader_and_standby(cluster: &Cluster) -> Result<(&Process, &Process)> {
+    let leader = cluster.leader().await?;
+    Ok((leader, cluster.replicas().into_iter().find(|other| other.name() != leader.name()).unwrap()))
+}
+
+async fn wait_logged_again(process: &Process, text: &str, before: usize) -> Result<()> {
+    let count = async || Ok(process.log().matches(text).count());
+    eventually(&format!("{} logs {text:?}", process.name()), count, |count| *count > before).await.map(drop)
+}
+
+/// The news of a job waits in the frozen leader's sockets, and would have it write as soon as it runs again.
+async fn assert_late_leader_is_harmless(t: &Tenant<'_>, cluster: &Cluster, job: &str) -> Result<()> {
+    let (leader, standby) = leader_and_standby(cluster).await?;
+    let deposed_before = leader.log().matches(DEPOSED).count();
+    leader.freeze();
+    run(t, job).await?;
+    assert_eq!(cluster.leader().await?.name(), standby.name());
+
+    let writes = async || t.fleet().writes();
+    let settled = async || {
+        let before = writes().await?.len();
+        tokio::time::sleep(QUIET).await;
+        Ok((before, writes().await?.len()))
+    };
+    let (count, _) = eventually("the writes have ended", settled, |(before, after)| before == after).await?;
+    leader.thaw();
+    wait_logged_again(leader, DEPOSED, deposed_before).await?;
+    consistently(QUIET, "nothing more is written", writes, |writes| writes.len() == count).await?;
+    assert_eq!(cluster.leader().await?.name(), standby.name());
+    Ok(())
+}
+
+/// Stops the leader as a rolling update does, and leaves it stopped.
+async fn assert_hands_over(cluster: &Cluster) -> Result<()> {
+    let (leader, standby) = leader_and_standby(cluster).await?;
+    let mut leases = cluster.client().api::<Lease>(Some(SYSTEM_NAMESPACE)).watch::<Value>(Filter::default());
+    while leases.next().await != Change::Listed {}
+    assert!(leader.terminate().await?.success());
+    let released = async {
+        while !matches!(leases.next().await, Change::Applied(lease) if lease["spec"]["holderIdentity"].is_null()) {}
+    };
+    tokio::time::timeout(PATIENCE, released).await?;
+    assert_eq!(cluster.leader().await?.name(), standby.name());
+    Ok(())
+}
+
+#[test]
+fn a_standby_manager_takes_over_from_a_leader_that_is_killed_frozen_or_stopped() {
+    exclusive(plan(), async |t| {
+        start_first_job(t).await?;
+        let (leader, killed) = (t.manager().leader().await?, Instant::now());
+        leader.kill();
+        submit(t, "killed").await?;
+        t.wait_workload("killed", |workload| is_true(workload, "QuotaReserved")).await?;
+        println!("with a lease of 5 s, admissions paused for {:.1?}", killed.elapsed());
+        t.wait_running("killed", 1).await?;
+        leader.start().await?;
+
+        assert_late_leader_is_harmless(t, t.manager(), "frozen").await?;
+        assert_hands_over(t.manager()).await?;
+        run(t, "stopped").await?;
+        assert_each_runs_once(t, &["first", "killed", "frozen", "stopped"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_standby_shim_takes_over_and_a_lone_one_gets_its_lease_back() {
+    exclusive(plan(), async |t| {
+        let worker = t.worker(0);
+        start_first_job(t).await?;
+        assert_late_leader_is_harmless(t, worker, "frozen").await?;
+        assert_hands_over(worker).await?;
+
+        let lone = worker.leader().await?;
+        let waits = lone.log().matches("standing by").count();
+        lone.restart().await?;
+        assert_eq!(lone.log().matches("standing by").count(), waits, "it waited for its own Lease");
+
+        let deposed_before = lone.log().matches(DEPOSED).count();
+        worker.api_server().freeze();
+        wait_logged_again(lone, DEPOSED, deposed_before).await?;
+        worker.api_server().thaw();
+        let leases = worker.client().api::<Lease>(Some(SYSTEM_NAMESPACE));
+        run(t, "outage").await?;
+        leases.delete("fleetq-worker-shim", &fleetq_client::Guard::default()).await?;
+        eventually("the Lease is back", async || Ok(leases.exists("fleetq-worker-shim").await?), |is| *is).await?;
+        assert_each_runs_once(t, &["first", "frozen", "outage"]);
+        Ok(())
+    });
+}
+
+/// Gives a binary the guest's token in place of its own, and then its own again.
+async fn rotate_own_token(t: &Tenant<'_>, cluster: &Cluster, own: User) -> Result<()> {
+    let (name, path) = (t.name("rotation"), cluster.kubeconfig(own));
+    let (role, guest) = (json!({"kind": "ClusterRole", "name": "cluster-admin"}), User::Guest.name());
+    let subjects = json!([{"kind": "User", "name": guest}]);
+    let binding =
+        json!({"kind": "ClusterRoleBinding", "metadata": {"name": name}, "roleRef": role, "subjects": subjects});
+    cluster.create(binding).await?;
+    let as_guest = cluster.as_user(User::Guest).await?;
+    eventually("the guest has rights", async || as_guest.list("Namespace").await, |_| true).await?;
+
+    let original = std::fs::read(&path)?;
+    for (user, kubeconfig) in [(User::Guest, std::fs::read(cluster.kubeconfig(User::Guest))?), (own, original)] {
+        std::fs::write(&path, kubeconfig)?;
+        let renewer = async || {
+            let renewals = cluster.requests()?.into_iter().filter(|it| it.resource == "leases" && it.is_write());
+            Ok(renewals.map(|renewal| renewal.user).next_back())
+        };
+        eventually("the Lease is renewed with the new token", renewer, |last| *last == Some(user)).await?;
+    }
+    cluster.delete("ClusterRoleBinding", &name).await
+}
+
+#[test]
+fn credentials_and_the_webhook_certificate_rotate_without_a_restart_or_a_gap() {
+    exclusive(plan(), async |t| {
+        start_first_job(t).await?;
+        let (worker, system) = (t.worker(0), t.in_namespace(SYSTEM_NAMESPACE));
+        let active = condition(&t.get("MultiKueueCluster", worker.name()).await?, "Active").clone();
+        let (old, writes_before) = (stored_certificate(t).await?, t.manager().requests()?.len());
+        system.delete("Secret", SECRET).await?;
+
+        let kubeconfig = BASE64_STANDARD.encode(worker.linked_kubeconfig(User::Manager).to_string());
+        system.patch("Secret", "worker1-secret", json!({"data": {"kubeconfig": kubeconfig}})).await?;
+        let mut failures = Vec::new();
+        let is_replaced = async || {
+            failures.extend(assert_suspends(t).await.err());
+            let stored = stored_certificate(t).await?;
+            Ok(stored != old && trusted(t).await? == stored)
+        };
+        tokio::try_join!(
+            eventually("only a new certificate is trusted", is_replaced, |done| *done),
+            rotate_own_token(t, worker, User::Shim),
+        )?;
+        assert!(failures.is_empty(), "{failures:?}");
+        let writes = t.manager().requests()?.split_off(writes_before);
+        let registrations = writes.iter().filter(|it| it.is_write() && it.resource == "mutatingwebhookconfigurations");
+        assert_eq!(registrations.count(), 2, "one write adds the new certificate, and one drops the old");
+        rotate_own_token(t, t.manager(), User::Manager).await?;
+
+        run(t, "rotated").await?;
+        let creates = worker.requests()?.into_iter().filter(|it| it.resource == "assignments" && it.verb == "create");
+        assert_eq!(creates.map(|create| create.user).next_back(), Some(User::Manager));
+        assert_eq!(*condition(&t.get("MultiKueueCluster", worker.name()).await?, "Active"), active);
+        assert_each_runs_once(t, &["first", "rotated"]);
+
+        // Only the standby is left to answer, and it must have the new certificate too.
+        t.manager().leader().await?.kill();
+        submit(t, "standby").await
+    });
+}
