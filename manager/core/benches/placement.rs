@@ -115,6 +115,7 @@ fn arrival(name: &str, count: u32, gpus: i64, topology: TopologyRequest) -> [Obs
         clusters: Ok(Selector::default()),
         edits: 0,
         checkpoint_interval: None,
+        failover: None,
         deadline: None,
         pods: PodsReport::default(),
     };

@@ -1,10 +1,9 @@
 //! What the core decides. Every action is harmless when done twice.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use crate::{
-    AttemptId, FlavorResource, JobRef, Key, Labels, Name, Outcome, Placement, Reservation, Status, Toleration,
+    AttemptId, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Placement, Reservation, Status, Toleration,
     Unlabelled,
 };
 
@@ -15,6 +14,11 @@ pub enum Action {
     Job(Key, JobEdit),
     Workload(Key, WorkloadEdit),
     Assignment(Key, AttemptId, AssignmentEdit),
+    /// Tells a worker's shim that this beat has been read. Its end is [`WorkerNews::Echoed`](crate::WorkerNews::Echoed).
+    Echo {
+        cluster: Name,
+        beat: i64,
+    },
     Announce(Event),
     Report(Report),
 }
@@ -97,8 +101,7 @@ pub struct NewAssignment {
     pub hold: Option<Vec<AttemptId>>,
     pub charge: Arc<crate::Charge>,
     pub placement: Placement,
-    /// No pod gets a longer grace period.
-    pub grace: Duration,
+    pub frozen: Frozen,
     pub beat: i64,
 }
 
@@ -150,6 +153,10 @@ pub enum Report {
     Worker {
         name: Name,
         activity: Activity,
+        /// Whether its shim was silent when its API server last answered. It must be stored for the next manager.
+        shim_silent: bool,
+        /// Its `Drained` condition, if it is to be empty.
+        drain: Option<Activity>,
         strangers: Vec<Name>,
         unlabelled: Vec<Unlabelled>,
     },

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::admission::{Earmarks, Lines};
 use crate::fleet::Fleet;
-use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Numbering};
+use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Namesakes, Numbering};
 use crate::preemption::{Claims, Occupants};
 use crate::queues::{Catalog, Ledger, Queue, QuotaForest};
 use crate::reports::Reports;
@@ -23,7 +23,7 @@ const STEPS_PER_TURN: u32 = 2048;
 pub struct Core {
     pub(crate) settings: Settings,
     pub(crate) now: Time,
-    listed: bool,
+    pub(crate) startup: Startup,
     steps_left: u32,
 
     pub(crate) catalog: Catalog,
@@ -46,12 +46,21 @@ pub struct Core {
     /// With `blockAdmission`: the entries whose pods everyone else waits for.
     pub(crate) starting: BTreeSet<EntryId>,
     pub(crate) feuds: Feuds,
+    pub(crate) namesakes: Namesakes,
     pub(crate) tries: u64,
     pub(crate) numbering: Numbering,
     pub(crate) chores: Chores,
     pub(crate) reports: Reports,
     pub(crate) timers: BTreeSet<(Time, Timer)>,
     pub(crate) actions: VecDeque<Action>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Startup {
+    Listing,
+    Listed,
+    /// Every entry has been looked at once, so all quota in use is counted.
+    CaughtUp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +74,7 @@ impl Core {
         Self {
             settings,
             now: Time::default(),
-            listed: false,
+            startup: Startup::Listing,
             steps_left: 0,
             catalog: Catalog::default(),
             reconfigured: false,
@@ -82,6 +91,7 @@ impl Core {
             barred: BTreeSet::new(),
             starting: BTreeSet::new(),
             feuds: Feuds::default(),
+            namesakes: Namesakes::default(),
             tries: 0,
             numbering: Numbering::default(),
             chores: Chores::default(),
@@ -96,18 +106,21 @@ impl Core {
         self.steps_left = STEPS_PER_TURN;
         match observation {
             Observation::Tick => {}
-            Observation::ManagerListed => self.listed = true,
+            Observation::ManagerListed => {
+                self.startup = Startup::Listed;
+                self.begin_to_listen();
+            }
             Observation::Namespace(name, labels) => self.observe_namespace(&name, labels),
             Observation::LocalQueue(key, record) => self.observe_local_queue(&key, record),
             Observation::Policy(name, record) => self.observe_policy(&name, record),
-            Observation::WorkerPolicy(name, record) => self.configure(|all| &mut all.worker_policies, &name, record),
+            Observation::WorkerPolicy(name, record) => self.observe_worker_policy(&name, record),
             Observation::PriorityClasses(values) => self.observe_priority_classes(values),
             Observation::ClusterQueue(name, record) => self.observe_cluster_queue(&name, record),
             Observation::Cohort(name, record) => self.configure(|all| &mut all.cohorts, &name, record),
-            Observation::Flavor(name, record) => self.configure_nodes(|all| &mut all.flavors, &name, record),
-            Observation::Topology(name, record) => self.configure_nodes(|all| &mut all.topologies, &name, record),
+            Observation::Flavor(name, record) => self.configure_workers(|all| &mut all.flavors, &name, record),
+            Observation::Topology(name, record) => self.configure_workers(|all| &mut all.topologies, &name, record),
             Observation::Check(name, record) => self.configure(|all| &mut all.checks, &name, record),
-            Observation::ClusterSet(name, record) => self.configure(|all| &mut all.cluster_sets, &name, record),
+            Observation::ClusterSet(name, record) => self.configure_workers(|all| &mut all.cluster_sets, &name, record),
             Observation::Job(key, record) => self.observe_job(&key, record),
             Observation::JobGone(key, uid) => self.observe_job_gone(&key, &uid),
             Observation::Workload(key, record) => self.observe_workload(&key, record),
@@ -118,7 +131,7 @@ impl Core {
     }
 
     pub fn poll_action(&mut self) -> Option<Action> {
-        while self.actions.is_empty() && self.listed && self.steps_left > 0 && self.step() {
+        while self.actions.is_empty() && self.startup != Startup::Listing && self.steps_left > 0 && self.step() {
             self.steps_left -= 1;
         }
         self.actions.pop_front()
@@ -126,12 +139,14 @@ impl Core {
 
     /// When there is something to do without news. A time that has come means that a turn ended with work left.
     pub fn next_deadline(&self) -> Option<Time> {
-        if !self.listed {
+        if self.startup == Startup::Listing {
             return None;
         }
         let busy = self.reconfigured
+            || self.startup == Startup::Listed
             || self.shifted
             || !self.entries.dirty.is_empty()
+            || !self.reports.urgent_workers.is_empty()
             || self.lines.next().is_some()
             || self.chores.has_work();
         let timer = self.timers.first().map(|(at, _)| *at);
@@ -151,6 +166,10 @@ impl Core {
             self.begin_era();
         } else if let Some(id) = self.entries.dirty.pop_first() {
             self.reconcile(id);
+        } else if self.startup == Startup::Listed {
+            self.catch_up();
+        } else if let Some(name) = self.reports.urgent_workers.pop_first() {
+            self.report_worker(&name);
         } else if std::mem::take(&mut self.shifted) {
             self.review_earmarks();
             self.review_claims();

@@ -46,6 +46,8 @@ pub enum Observation {
 pub enum WorkerNews {
     /// Its MultiKueueCluster exists, with these labels.
     Registered(Labels),
+    /// An earlier manager has stored that its shim was silent when its API server last answered.
+    WasSilent,
     Removed,
     /// Nothing known of it is current until the next `Listed`.
     Unusable {
@@ -58,6 +60,7 @@ pub enum WorkerNews {
     Beat(i64),
     /// Its API server answered a probe.
     Answered,
+    Echoed(WriteResult),
     /// The nodes of one CapacitySlice. None are left when it is deleted.
     Slice(Name, Vec<NodeRecord>),
     Assignment(Box<AssignmentRecord>),

@@ -22,6 +22,8 @@ pub(crate) struct Reports {
     pub(crate) cluster_queues: BTreeSet<Name>,
     pub(crate) local_queues: BTreeSet<Key>,
     pub(crate) workers: BTreeSet<Name>,
+    /// Those whose health has changed. They are reported as soon as their entries are up to date.
+    pub(crate) urgent_workers: BTreeSet<Name>,
     /// The queues last reported as above their quota, which another queue's workloads can mend by ending.
     overdrawn: BTreeSet<Name>,
     /// Stands for every ClusterQueue, cohort, check, flavor and topology.

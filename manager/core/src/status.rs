@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Amounts, Charge, Name, NodeAdditions, PodCounts, Time, TopologyAssignment, Usage};
+use crate::{Amounts, Charge, Frozen, Name, NodeAdditions, PodCounts, Time, TopologyAssignment, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
@@ -12,6 +12,8 @@ pub struct Status {
     pub checks: Vec<Check>,
     /// The highest attempt so far.
     pub last_attempt: u64,
+    /// Attempts that have given up their quota, and may still run.
+    pub earlier: Vec<EarlierAttempt>,
     pub bars: Vec<Bar>,
     /// The latest eviction, until the next reservation.
     pub eviction: Option<Eviction>,
@@ -142,6 +144,10 @@ impl Reservation {
         }
         Self { attempt, target, pod_sets, charge: Arc::new(Charge { cluster_queue, usage }), terms }
     }
+
+    pub(crate) fn pods(&self) -> u32 {
+        self.pod_sets.iter().fold(0, |sum, grant| sum.saturating_add(grant.count))
+    }
 }
 
 /// The worker that a workload goes to, and the AdmissionCheck that stands for getting it there.
@@ -149,6 +155,15 @@ impl Reservation {
 pub struct Target {
     pub cluster: Name,
     pub check: Name,
+    pub frozen: Frozen,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct EarlierAttempt {
+    pub cluster: Name,
+    pub number: u64,
+    pub frozen: Frozen,
+    pub pods: u32,
 }
 
 /// The quota given to all the pods of one pod set.
@@ -220,6 +235,10 @@ pub enum Cause {
     ClusterQueueStopped,
     LocalQueueStopped,
     NodeFailures,
+    WorkerLost,
+    WorkerDrained,
+    /// Its shim stopped it, not having heard the manager for the timeout.
+    Fenced,
     JobSuspended,
     JobEdited,
     Preempted(Ground),

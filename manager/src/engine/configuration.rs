@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Engine, Kind};
-use crate::publisher::Subject;
+use crate::publisher::{SHIM_SILENT, Subject};
 use crate::records::jobs::metadata;
 use crate::records::{labels, queues, topology};
 
@@ -121,6 +121,11 @@ impl Engine {
     fn register(&mut self, name: &Name, cluster: Option<&kueue::MultiKueueCluster>) -> WorkerNews {
         if let Some(cluster) = cluster {
             self.cluster.workers.ensure(name, queues::source(cluster));
+            let mut conditions = cluster.status.iter().flat_map(|status| &status.conditions);
+            if conditions.any(|condition| condition.type_ == SHIM_SILENT) {
+                self.observe(Observation::Worker(name.clone(), WorkerNews::Registered(labels(cluster.labels()))));
+                return WorkerNews::WasSilent;
+            }
             return WorkerNews::Registered(labels(cluster.labels()));
         }
         self.cluster.workers.remove(name);

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail};
 use fleetq_client::Client;
-use fleetq_core::{Action, Core, Observation, Time};
+use fleetq_core::{Action, Core, Name, Observation, Time, WorkerNews, WriteResult};
 use fleetq_crds::fleet::beat_period;
 use futures::FutureExt;
 pub(crate) use store::Store;
@@ -49,6 +49,7 @@ pub(crate) struct Engine {
     inputs: mpsc::Receiver<Input>,
     worker_events: mpsc::Receiver<(Arc<str>, WorkerEvent)>,
     writes: JoinSet<Option<Answer>>,
+    echoes: JoinSet<(Name, WriteResult)>,
     publisher: Publisher,
 }
 
@@ -56,6 +57,7 @@ enum Wakeup {
     Input(Input),
     Worker(Arc<str>, WorkerEvent),
     Written(Result<Option<Answer>, JoinError>),
+    Echoed(Name, WriteResult),
     Published(Result<Published, JoinError>),
     WatchEnded,
     Deadline,
@@ -83,6 +85,7 @@ impl Engine {
             inputs,
             worker_events,
             writes: JoinSet::new(),
+            echoes: JoinSet::new(),
             publisher: Publisher::new(client.clone(), settings.fair_sharing.is_some()),
             cluster: Arc::new(Cluster {
                 client,
@@ -120,6 +123,7 @@ impl Engine {
                 Some(input) = self.inputs.recv() => Wakeup::Input(input),
                 Some((cluster, event)) = self.worker_events.recv() => Wakeup::Worker(cluster, event),
                 Some(answer) = self.writes.join_next() => Wakeup::Written(answer),
+                Some(Ok((cluster, result))) = self.echoes.join_next() => Wakeup::Echoed(cluster, result),
                 Some(published) = self.publisher.next() => Wakeup::Published(published),
                 _ = self.watches.tasks.join_next() => Wakeup::WatchEnded,
             }
@@ -150,6 +154,7 @@ impl Engine {
                     self.on_answer(answer);
                 }
             }
+            Wakeup::Echoed(cluster, result) => self.observe(Observation::Worker(cluster, WorkerNews::Echoed(result))),
             Wakeup::Published(published) => {
                 self.publisher.on_published(published.context("a write failed")?, self.clock.now());
             }
@@ -174,6 +179,10 @@ impl Engine {
                 Action::Workload(key, edit) => writers.workload(key, edit),
                 Action::Assignment(key, id, edit) => writers.assignment(key, id, edit),
                 Action::Announce(event) => writers.event(&event),
+                Action::Echo { cluster, beat } => {
+                    self.echoes.spawn(self.cluster.echo(cluster, beat));
+                    continue;
+                }
                 Action::Report(report) => {
                     self.publisher.on_report(report, now);
                     continue;

@@ -1,6 +1,7 @@
 //! Keeps the status and the finalizer of the administrators' objects as the core last reported them.
 //! It writes only a difference, has one write for each object under way, and repairs what others overwrite.
 
+mod event;
 mod status;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use fleetq_crds::kueue::IN_USE_FINALIZER;
 use serde_json::{Value, json};
 use tokio::task::{JoinError, JoinSet};
 
+pub(crate) use self::status::SHIM_SILENT;
 use crate::engine::Kind;
 use crate::merge::{difference, guarded};
 use crate::records::jobs::metadata;
@@ -134,9 +136,15 @@ impl Publisher {
         let patch = guarded(patch, sent);
         let api =
             subject.kind.api(&self.client, Some(&*subject.key.namespace).filter(|namespace| !namespace.is_empty()));
+        let before = (subject.kind == Kind::MultiKueueCluster).then(|| (object.stored.clone(), self.client.clone()));
         self.tasks.spawn(async move {
             let name = &subject.key.name;
             let answer = if is_status { api.merge_status(name, &patch).await } else { api.merge(name, &patch).await };
+            if let (Some((before, client)), Ok(after)) = (before, &answer) {
+                for announcement in event::of_worker(&before, after, now) {
+                    tokio::spawn(announcement.send(client.clone()));
+                }
+            }
             Published(subject, Step::Written(sent, answer))
         });
     }

@@ -15,6 +15,9 @@ const INVALID: &str = "fleetq.dev/Invalid";
 const QUOTA_PROBLEM: &str = "fleetq.dev/QuotaProblem";
 const STRANGERS: &str = "fleetq.dev/ForeignAssignments";
 const UNLABELLED: &str = "fleetq.dev/UnlabelledNodes";
+pub(super) const DRAINED: &str = "Drained";
+/// A manager reads this back when it starts.
+pub(crate) const SHIM_SILENT: &str = "fleetq.dev/ShimSilent";
 /// The schemas allow no more in a queue's usage.
 const MOST_FLAVORS: usize = 64;
 
@@ -71,6 +74,14 @@ pub(super) fn wanted(report: &Report, unsupported: &[String], stored: &Value, st
     note(&mut conditions, STRANGERS, (!strangers.is_empty()).then_some(("OtherManager", foreign)), stamp);
     note(&mut conditions, UNLABELLED, listing("MissingTopologyLabel", &left_out), stamp);
     note(&mut conditions, QUOTA_PROBLEM, problem, stamp);
+    if let Report::Worker { shim_silent, drain, .. } = report {
+        let unfenced = "Its shim was silent when its API server last answered, so Fenced jobs there wait for it";
+        note(&mut conditions, SHIM_SILENT, shim_silent.then(|| ("NoBeat", unfenced.to_owned())), stamp);
+        match drain {
+            Some(it) => set_condition(&mut conditions, stamp.condition(DRAINED, it.active, it.reason, &it.message)),
+            None => note(&mut conditions, DRAINED, None, stamp),
+        }
+    }
     status["conditions"] = json!(conditions);
     Some(status)
 }

@@ -72,6 +72,7 @@ pub(crate) fn record(kind: &dyn JobKind, job: &Value, classes: &Classes) -> JobR
         clusters: clusters(annotations),
         edits: edits(kind, job),
         checkpoint_interval: jobs::checkpoint_interval(job).unwrap_or_default(),
+        failover: jobs::failover(job).unwrap_or_default().map(super::workers::failover),
         deadline: kind.time_limit_seconds(job).and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs),
         pods: PodsReport {
             ready: kind.pods_ready(job),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleetq_core::{Aging, Budget, Fungibility, PreemptionRules, Reclaim, VictimOrder, Weight, WithinQueue};
+use fleetq_core::{Aging, Budget, Failover, Fungibility, PreemptionRules, Reclaim, VictimOrder, Weight, WithinQueue};
 use fleetq_core::{CheckController, CheckRecord, CheckRule, ClusterQueueRecord, CohortRecord, FlavorRecord};
 use fleetq_core::{ClusterOrder, WorkerPolicyRecord};
 use fleetq_core::{FlavorResource, LocalQueueRecord, Name, PolicyRecord, Quota, Quotas, ResourceGroup, StopPolicy};
@@ -11,6 +11,7 @@ use fleetq_crds::kueue::{self, MULTIKUEUE_CONTROLLER};
 use fleetq_crds::{GoDuration, Quantity, QuantityError, excerpt};
 
 use super::matching::{labels, names, selector, taint, toleration};
+use super::workers::failover;
 use crate::workers::Source;
 
 const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
@@ -206,11 +207,18 @@ pub(crate) fn policy(policy: &QueuePolicy) -> PolicyRecord {
         checkpoint_to_borrow: spec.require_checkpoint_to_borrow.unwrap_or(default.checkpoint_to_borrow),
         keep_succeeded: any(keep.succeeded).unwrap_or(default.keep_succeeded),
         keep_failed: any(keep.failed).unwrap_or(default.keep_failed),
+        failover: spec.failover.map_or(default.failover, failover),
+        allowed_failover: spec.allowed_failover.as_ref().map_or(default.allowed_failover, |allowed| {
+            Failover::ALL.map(|mode| allowed.iter().any(|allowed| failover(*allowed) == mode))
+        }),
     }
 }
 
 pub(crate) fn worker_policy(policy: &fleet::WorkerPolicy) -> WorkerPolicyRecord {
-    WorkerPolicyRecord { cost: policy.spec.cost.unwrap_or(0).into() }
+    WorkerPolicyRecord {
+        cost: policy.spec.cost.unwrap_or(0).into(),
+        stop: stop_policy(policy.spec.stop_policy.unwrap_or_default()),
+    }
 }
 
 fn stop_policy(policy: kueue::StopPolicy) -> StopPolicy {

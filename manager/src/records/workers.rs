@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleetq_core::{Amounts, AssignmentRecord, AttemptId, AttemptReport, Charge, FlavorResource, JobRef, Key, Name};
-use fleetq_core::{Lessons, NodeRecord, Placement, PodCounts, PodSetPlacement, PodsReport, Progress, Told};
+use fleetq_core::{
+    Failover, Frozen, Lessons, NodeRecord, Placement, PodCounts, PodSetPlacement, PodsReport, Progress, Told,
+};
 use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, NO_ROOM, NodeCapacity, Phase, STALE_BEAT};
 
 use super::digest;
@@ -79,7 +81,11 @@ pub(crate) fn assignment(assignment: &Assignment) -> AssignmentRecord {
         charge: Arc::new(Charge { cluster_queue: text(&spec.charge.cluster_queue), usage: usage.collect() }),
         planned,
         placement,
-        grace: Duration::from_secs(spec.grace_seconds.unsigned_abs()),
+        frozen: Frozen {
+            failover: failover(spec.failover),
+            timeout: Duration::from_secs(spec.timeout_seconds.unsigned_abs()),
+            grace: Duration::from_secs(spec.grace_seconds.unsigned_abs()),
+        },
         report: report(assignment, reclaimable),
     }
 }
@@ -101,7 +107,8 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         Some(Phase::Refused) => Progress::Refused { passing: [NO_ROOM, STALE_BEAT].contains(&reason) },
         Some(Phase::Succeeded) => Progress::Succeeded,
         Some(Phase::Failed) => Progress::Failed,
-        Some(Phase::Stopped | Phase::Fenced) => Progress::Stopped,
+        Some(Phase::Stopped) => Progress::Stopped,
+        Some(Phase::Fenced) => Progress::Fenced,
     };
     AttemptReport {
         told,
@@ -120,6 +127,22 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         pods: PodsReport { ready: status.pods_ready, reclaimable },
         last_checkpoint: status.last_checkpoint,
         saved: status.saved,
+    }
+}
+
+pub(crate) fn failover(mode: fleet::Failover) -> Failover {
+    match mode {
+        fleet::Failover::Requeue => Failover::Requeue,
+        fleet::Failover::Fenced => Failover::Fenced,
+        fleet::Failover::Never => Failover::Never,
+    }
+}
+
+pub(crate) fn api_failover(mode: Failover) -> fleet::Failover {
+    match mode {
+        Failover::Requeue => fleet::Failover::Requeue,
+        Failover::Fenced => fleet::Failover::Fenced,
+        Failover::Never => fleet::Failover::Never,
     }
 }
 

@@ -15,7 +15,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Found, Writers, Writing, at_once, cannot_start, send, templates};
-use crate::records::workers::assignment_name;
+use crate::records::workers::{api_failover, assignment_name};
 
 impl Writers<'_> {
     pub(crate) fn assignment(&self, key: Key, id: AttemptId, edit: AssignmentEdit) -> Writing {
@@ -95,9 +95,9 @@ impl Writers<'_> {
                 (Some(_), None) => Desired::Run,
             },
             beat: new.beat,
-            timeout_seconds: seconds(self.cluster.worker_lost_timeout),
-            failover: fleet::Failover::Requeue,
-            grace_seconds: seconds(new.grace),
+            timeout_seconds: seconds(new.frozen.timeout),
+            failover: api_failover(new.frozen.failover),
+            grace_seconds: seconds(new.frozen.grace),
             charge: fleet::Charge { cluster_queue: new.charge.cluster_queue.to_string(), usage: usage.collect() },
             pod_sets: self.pod_sets(key, &new.placement),
             replaces: new.hold.iter().flatten().map(assignment_name).collect(),
@@ -164,6 +164,6 @@ fn unless_gone(answer: Result<IgnoredAny, Error>) -> Result<Vec<Found>, Error> {
     }
 }
 
-fn seconds(duration: Duration) -> i64 {
+pub(super) fn seconds(duration: Duration) -> i64 {
     duration.as_secs().try_into().unwrap_or(i64::MAX)
 }

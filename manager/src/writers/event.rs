@@ -1,12 +1,13 @@
 //! Kubernetes Events. They are a courtesy: one that fails is not sent again, and no state depends on it.
 
-use fleetq_core::Event;
+use fleetq_client::Client;
+use fleetq_core::{Event, Name, Time};
 use fleetq_crds::kueue::Workload;
 use futures::FutureExt;
 use k8s_openapi::api::core::v1 as core;
 use kube::Resource;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Writers, Writing};
 use crate::records::{api_time, digest};
@@ -24,33 +25,56 @@ impl Writers<'_> {
                 self.core.workload(key).map(|known| &known.uid),
             ),
         };
-        let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        // A restarted manager meets every lasting problem anew, and this name shows that it has been told already.
+        // A restarted manager meets every lasting problem anew, and this shows that it has been told already.
         let attempt = self.core.workload(key).map(|known| known.status.last_attempt);
-        let event_name = format!("{stem}.{:016x}", digest(&(uid, attempt, reason, message)));
-        let may_be_told = event.warning;
+        let announcement = Announcement {
+            object: json!({"apiVersion": api_version, "kind": kind, "namespace": key.namespace, "name": name, "uid": uid}),
+            occasion: digest(&(uid, attempt, reason, message)),
+            warning: event.warning,
+            reason: reason.clone(),
+            message: message.clone(),
+            at: self.now,
+        };
+        announcement.send(self.cluster.client.clone()).map(|()| None).boxed()
+    }
+}
+
+pub(crate) struct Announcement {
+    /// A reference to what it is about.
+    pub(crate) object: Value,
+    /// One occasion makes one Event, however often it is announced.
+    pub(crate) occasion: u64,
+    pub(crate) warning: bool,
+    pub(crate) reason: Name,
+    pub(crate) message: Name,
+    pub(crate) at: Time,
+}
+
+impl Announcement {
+    pub(crate) async fn send(self, client: Client) {
+        let subject = self.object["name"].as_str().unwrap_or_default();
+        let stem = subject[..subject.floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        let name = format!("{stem}.{:016x}", self.occasion);
         let body = json!({
-            "metadata": {"name": event_name},
-            "involvedObject": {"apiVersion": api_version, "kind": kind, "namespace": key.namespace, "name": name, "uid": uid},
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": reason,
-            "message": message,
+            "metadata": {"name": name},
+            "involvedObject": self.object,
+            "type": if self.warning { "Warning" } else { "Normal" },
+            "reason": self.reason,
+            "message": self.message,
             "source": {"component": "fleetq-manager"},
             "count": 1,
-            "firstTimestamp": api_time(self.now),
-            "lastTimestamp": api_time(self.now),
+            "firstTimestamp": api_time(self.at),
+            "lastTimestamp": api_time(self.at),
         });
-        let api = self.cluster.client.api::<core::Event>(Some(&key.namespace)).metadata_only();
-        let sending = async move {
-            let is_told = may_be_told && api.exists(&event_name).await.unwrap_or(false);
-            if !is_told
-                && let Err(error) = api.create::<IgnoredAny>(&body).await
-                && !error.is_already_exists()
-            {
-                tracing::warn!(%error, "cannot create an Event");
-            }
-            None
-        };
-        sending.boxed()
+        // That is where Kubernetes keeps the Events of objects without a namespace.
+        let namespace = self.object["namespace"].as_str().unwrap_or("default");
+        let api = client.api::<core::Event>(Some(namespace)).metadata_only();
+        let is_told = self.warning && api.exists(&name).await.unwrap_or(false);
+        if !is_told
+            && let Err(error) = api.create::<IgnoredAny>(&body).await
+            && !error.is_already_exists()
+        {
+            tracing::warn!(%error, "cannot create an Event");
+        }
     }
 }

@@ -2,6 +2,7 @@
 //! sent concurrently with the others under its cluster's cap. Nothing is retried here: the core hears how it went.
 
 mod assignment;
+mod echo;
 mod event;
 mod job;
 mod templates;
@@ -18,6 +19,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+pub(crate) use self::event::Announcement;
 use crate::engine::Store;
 use crate::records::{Classes, Salvaged};
 use crate::workers::Workers;

@@ -81,7 +81,8 @@ impl<'a> Planner<'a> {
         room: Option<(&Name, Outlook<'_>)>,
         doubted: &BTreeSet<u64>,
     ) -> Option<(Berth, Distance)> {
-        let draw = self.quota.draw(&request.shape.queue, &choice.usage)?;
+        let usage = request.shape.lacks(&choice.usage);
+        let draw = self.quota.draw(&request.shape.queue, &usage)?;
         let view = self.quota.view(Horizon::Soon).with(&draw);
         let mut trial = Trial::new(self.quota, view, &draw, request.shape.may_borrow, room);
         let by_end =
@@ -108,6 +109,7 @@ impl<'a> Planner<'a> {
 
         let relatives = self.quota.relatives(draw.queue).iter().filter(|_| !trial.has_quota());
         let mut rivals: Vec<&Occupant> = relatives.flat_map(|(name, _)| self.occupants.up_to(name, i32::MAX)).collect();
+        rivals.retain(|occupant| occupant.entry != request.rank.entry);
         rivals.sort_unstable_by_key(|occupant| (by_end(occupant), occupant.reserved_at, occupant.entry));
         let for_room: BTreeSet<u64> = taken.iter().map(|occupant| occupant.tag).collect();
         for occupant in rivals.into_iter().filter(|occupant| !for_room.contains(&occupant.tag)) {
@@ -123,7 +125,7 @@ impl<'a> Planner<'a> {
 
         trial.spare(&mut taken, |occupant| occupant, Trial::fits);
         let awaited = taken.iter().map(|occupant| occupant.tag).collect();
-        let berth = Berth { usage: choice.usage.clone(), place: trial.place().ok()?, awaited };
+        let berth = Berth { usage, place: trial.place().ok()?, awaited };
         Some((berth, Distance::of(taken.into_iter(), doubted)))
     }
 }

@@ -168,7 +168,7 @@ impl Planner<'_> {
         let clusters = queue.dispatch.as_ref().map(|dispatch| &dispatch.clusters);
         match (&berth.place, clusters) {
             (Some((cluster, placement)), Some(clusters))
-                if clusters.contains(cluster) && self.fleet.is_active(cluster) =>
+                if clusters.contains(cluster) && self.fleet.is_active(cluster) && !self.catalog.is_held(cluster) =>
             {
                 let nodes = &self.fleet.registered(cluster).filter(|worker| worker.nodes.are_usable(placement))?.nodes;
                 trial.pin(cluster, nodes, placement);

@@ -96,7 +96,7 @@ impl Notes {
     fn note_bars(&mut self, shape: &Shape) {
         for caveat in &shape.caveats {
             let Some((message, _)) = &caveat.barred else { continue };
-            let bar = format!("{}: {message} (it will be tried again)", caveat.cluster);
+            let bar = format!("{}: {}", caveat.cluster, to_be_retried(message));
             if !self.obstacles.iter().any(|obstacle| obstacle.ends_with(&bar)) {
                 self.note(bar);
             }
@@ -108,6 +108,10 @@ impl Notes {
             self.obstacles.push(obstacle);
         }
     }
+}
+
+pub(super) fn to_be_retried(refusal: &str) -> String {
+    format!("{refusal} (it will be tried again)")
 }
 
 impl<'a> Request<'a> {

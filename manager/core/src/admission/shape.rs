@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::lifecycle::EntryId;
-use crate::{Lessons, Name, PodSet, Selector, Time};
+use crate::{Charge, Lessons, Name, PodSet, Selector, Time, Usage};
 
 /// All that decides whether a workload fits.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,8 @@ pub(crate) struct Shape {
     pub(crate) may_borrow: bool,
     /// The longest that it can hold its place, with its grace period. Left out where no queue has backfill.
     pub(crate) stay: Option<Duration>,
+    /// The quota that it holds for its attempt on a lost worker, and takes along.
+    pub(crate) brings: Option<Arc<Charge>>,
 }
 
 /// What earlier attempts mean for one cluster now.
@@ -58,6 +60,12 @@ impl Shape {
         let terms = |shape: &Self| (shape.priority, shape.may_preempt, shape.may_borrow);
         (&self.queue, &self.pod_sets, &self.clusters, terms(self))
             == (&other.queue, &other.pod_sets, &other.clusters, terms(other))
+    }
+
+    /// The part of this quota that it does not hold already.
+    pub(crate) fn lacks(&self, usage: &Usage) -> Usage {
+        let held = |counted| self.brings.as_ref().and_then(|charge| charge.usage.get(counted)).copied().unwrap_or(0);
+        usage.iter().map(|(counted, amount)| (counted.clone(), (amount - held(counted)).max(0))).collect()
     }
 
     /// The priority to which aging has lifted a workload of this shape, if it has.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use super::planner::{Notes, Planner, Request};
+use super::planner::{Notes, Planner, Request, to_be_retried};
 use super::{Caveat, Limits};
 use crate::fleet::{Fit, Health, Overlay, Search, Wish, Worker, key_resource};
 use crate::horizon::Horizon;
@@ -19,6 +19,8 @@ pub(crate) struct Site<'a> {
     pub(crate) worker: &'a Worker,
     caveat: Option<&'a Caveat>,
     cost: i64,
+    /// Whether its WorkerPolicy closes it to new jobs.
+    is_held: bool,
 }
 
 impl<'a> Site<'a> {
@@ -34,13 +36,17 @@ impl<'a> Site<'a> {
         self.caveat.is_some_and(|caveat| caveat.last_resort)
     }
 
+    fn takes_work(self) -> bool {
+        self.worker.health == Health::Active && !self.is_held
+    }
+
     pub(crate) fn is_open(self) -> bool {
-        self.worker.health == Health::Active && self.bar().is_none()
+        self.takes_work() && self.bar().is_none()
     }
 
     /// Whether it may turn out to have room in a moment.
     pub(crate) fn is_about_to_open(self) -> bool {
-        self.worker.health == Health::Connecting || self.bar().is_some_and(|(_, passing)| *passing)
+        !self.is_held && (self.worker.health == Health::Connecting || self.bar().is_some_and(|(_, passing)| *passing))
     }
 
     pub(crate) fn search(self, horizon: Horizon, overlay: Overlay) -> Search<'a> {
@@ -87,7 +93,8 @@ impl<'a> Planner<'a> {
             let worker = self.fleet.registered(name)?;
             let caveat = shape.caveats.iter().find(|caveat| caveat.cluster == *name);
             let cost = self.catalog.worker_policies.get(name).map_or(0, |policy| policy.cost);
-            shape.clusters.matches(worker.labels.as_ref()?).then_some(Site { name, worker, caveat, cost })
+            let is_held = self.catalog.is_held(name);
+            shape.clusters.matches(worker.labels.as_ref()?).then_some(Site { name, worker, caveat, cost, is_held })
         };
         let mut sites: Vec<Site<'a>> = request.clusters().iter().filter_map(site).collect();
         // A head would lose what has been drained for it each time that it tried again where it has failed.
@@ -122,8 +129,7 @@ impl<'a> Planner<'a> {
         notes.sieves.extend(wishes.iter().map(|wish| wish.sieve.clone()));
         let sites = self.sites(request, &wishes);
         let search = |site: Site<'a>| site.search(limits.horizon, limits.overlay(site.name));
-        let is_open =
-            |site: Site<'_>| site.is_open() || limits.horizon == Horizon::Ever && site.worker.health == Health::Active;
+        let is_open = |site: Site<'_>| site.is_open() || limits.horizon == Horizon::Ever && site.takes_work();
         let mut open = sites.iter().copied().filter(|site| is_open(*site));
         let found = match limits.horizon {
             Horizon::Ever => open.find_map(|site| Some((site.name.clone(), search(site).try_place(&wishes)?.0))),
@@ -139,6 +145,10 @@ impl<'a> Planner<'a> {
         let mut obstacles = BTreeSet::new();
         for site in sites {
             let obstacle = match (&site.worker.health, site.bar().filter(|_| !is_open(site))) {
+                _ if site.is_held => {
+                    notes.undecided |= limits.horizon == Horizon::Ever;
+                    "its WorkerPolicy's stopPolicy closes it to new jobs".to_owned()
+                }
                 (Health::Connecting, _) => {
                     (notes.undecided, notes.worth_waiting) = (true, true);
                     continue;
@@ -149,7 +159,7 @@ impl<'a> Planner<'a> {
                 }
                 (Health::Active, Some((message, passing))) => {
                     notes.worth_waiting |= passing;
-                    format!("{message} (it will be tried again)")
+                    to_be_retried(message)
                 }
                 (Health::Active, None) => {
                     let Err(obstacle) = search(site).place(&wishes) else { continue };

@@ -25,12 +25,16 @@ impl Core {
             if first.borrowing > 0 && self.settings.fair_sharing.is_some() { self.fairest(first) } else { first };
         let group = self.lines.group(turn.group);
         let (shape, feasible) = (group.shape.clone(), group.feasible);
-        let Some(queue) = self.queues.get(&shape.queue) else {
+        let plan = self.without_charge_of(shape.brings.as_ref().map(|_| turn.rank.entry), |core| {
+            let request = Request::new(&shape, core.queues.get(&shape.queue)?, turn.rank);
+            Some(core.planner().plan(&request, feasible))
+        });
+        let Some(plan) = plan else {
             self.lines.park(turn.group, Blocked::default(), false);
             return true;
         };
         self.tries += 1;
-        match self.planner().plan(&Request::new(&shape, queue, turn.rank), feasible) {
+        match plan {
             Err((blocked, feasible)) => {
                 self.earmark(&shape, turn.rank, feasible, blocked.passable);
                 self.lines.park(turn.group, blocked, feasible);

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Health, Link, SHIM_SILENT};
-
+use super::silence::Answer;
+use super::{Echo, Health, Link};
 use crate::horizon::Tenure;
 use crate::lifecycle::EntryId;
 use crate::machine::Timer;
 use crate::records::node_names;
-use crate::{Action, Activity, Core, Name, Placement, Report, WorkerNews};
+use crate::{Action, Activity, Core, Name, Placement, Report, WorkerNews, WriteResult};
 
 /// Taken off the patience with a worker, so that its status shows it in time as well.
 const TIME_TO_PUBLISH: Duration = Duration::from_millis(500);
@@ -44,9 +44,11 @@ impl Core {
                 self.reconfigured |= worker.labels.as_ref() != Some(&labels);
                 worker.labels = Some(labels);
             }
+            WorkerNews::WasSilent => worker.silence.recall_silent_shim(),
             WorkerNews::Removed => {
                 (worker.labels, worker.link, worker.health, worker.beat) = Default::default();
-                worker.unreachable_since.get_or_insert(now);
+                // Deleting it is how an administrator says that nothing runs there without a shim.
+                worker.silence.of_shim = false;
                 worker.nodes.clear_slices();
                 for placement in std::mem::take(&mut worker.strangers).values() {
                     worker.nodes.release(placement, Tenure::default());
@@ -59,12 +61,59 @@ impl Core {
             }
             WorkerNews::Listed => {
                 (worker.link, worker.answered, worker.listening_since) = (Link::Listed, now, now);
+                if worker.echo == Echo::Sent {
+                    worker.echo = Echo::Owed;
+                }
                 self.distrust_worker(name, false);
+                self.hear(name, Answer::List);
             }
-            WorkerNews::Beat(beat) => worker.beat = Some((beat, now)),
-            WorkerNews::Answered => worker.answered = now,
+            WorkerNews::Beat(beat) => {
+                worker.beat = Some((beat, now));
+                if worker.census.fenced > 0 || worker.echo != Echo::Sent {
+                    self.actions.push_back(Action::Echo { cluster: name.clone(), beat });
+                }
+                if worker.echo == Echo::Owed {
+                    worker.echo = Echo::Sent;
+                }
+                self.hear(name, Answer::Beat);
+            }
+            WorkerNews::Answered => {
+                worker.answered = now;
+                self.hear(name, Answer::Probe);
+            }
+            WorkerNews::Echoed(result) => {
+                worker.echo = match result {
+                    WriteResult::Done => Echo::Sent,
+                    WriteResult::Refused(_) => Echo::Refused,
+                    _ if worker.echo == Echo::Refused => Echo::Refused,
+                    _ => Echo::Owed,
+                };
+            }
         }
         self.review_worker(name);
+    }
+
+    pub(crate) fn begin_to_listen(&mut self) {
+        self.fleet.hearing.began = self.now;
+        self.review_workers();
+    }
+
+    fn hear(&mut self, name: &Name, answer: Answer) {
+        let standing = |core: &Self| core.fleet.workers.get(name).map(|it| (it.silence.of_shim, it.silence.is_lost));
+        let before = standing(self);
+        if self.fleet.hear(name, answer, &self.settings, self.now) {
+            self.review_workers();
+        }
+        if standing(self) != before {
+            self.entries.dirty.extend(&self.fleet.worker_mut(name).entries);
+            self.reports.urgent_workers.insert(name.clone());
+        }
+    }
+
+    fn review_workers(&mut self) {
+        for name in self.fleet.workers.keys().cloned().collect::<Vec<Name>>() {
+            self.review_worker(&name);
+        }
     }
 
     fn distrust_worker(&mut self, name: &Name, forget_seen: bool) {
@@ -93,23 +142,27 @@ impl Core {
     pub(crate) fn review_worker(&mut self, name: &Name) {
         let patience =
             self.settings.worker_patience.min(self.settings.worker_lost_timeout).saturating_sub(TIME_TO_PUBLISH);
-        let Some(worker) = self.fleet.workers.get_mut(name) else { return };
+        let Some(worker) = self.fleet.workers.get(name) else { return };
+        let lost_at = self.fleet.lost_at(worker, &self.settings, self.now);
+        let worker = self.fleet.worker_mut(name);
         if let Some(at) = worker.review_at.take() {
             self.timers.remove(&(at, Timer::Worker(name.clone())));
         }
-        if worker.labels.is_none() {
+        if worker.labels.is_none() && worker.entries.is_empty() {
             return self.fleet.forget_if_unused(name);
         }
-        let (health, review_at) = worker.judge(self.now, patience);
-        worker.review_at = review_at;
-        self.timers.extend(review_at.map(|at| (at, Timer::Worker(name.clone()))));
+        if lost_at.is_some_and(|at| at <= self.now) && !std::mem::replace(&mut worker.silence.is_lost, true) {
+            self.entries.dirty.extend(&worker.entries);
+        }
+        let (health, judge_at) =
+            if worker.labels.is_some() { worker.judge(self.now, patience) } else { (Health::Connecting, None) };
+        worker.review_at = judge_at.into_iter().chain(lost_at.filter(|at| *at > self.now)).min();
+        self.timers.extend(worker.review_at.map(|at| (at, Timer::Worker(name.clone()))));
         if health != worker.health {
-            let unreachable = matches!(&health, Health::Inactive(activity) if activity.reason != SHIM_SILENT);
-            worker.unreachable_since = unreachable.then(|| worker.unreachable_since.unwrap_or(self.now));
             worker.health = health;
             self.entries.dirty.extend(&worker.entries);
             self.reconfigured = true;
-            self.report_worker(name);
+            self.reports.urgent_workers.insert(name.clone());
         }
     }
 
@@ -129,6 +182,8 @@ impl Core {
         laid_out.clone().for_each(|(.., levels)| worker.nodes.sort_by(levels));
         let unlabelled =
             laid_out.flat_map(|(name, flavor, levels)| worker.nodes.unlabelled(name, &flavor.labels, levels)).collect();
-        self.actions.push_back(Action::Report(Report::Worker { name: name.clone(), activity, strangers, unlabelled }));
+        let (shim_silent, drain) = (worker.silence.of_shim, self.drain_report(name, worker));
+        let report = Report::Worker { name: name.clone(), activity, shim_silent, drain, strangers, unlabelled };
+        self.actions.push_back(Action::Report(report));
     }
 }

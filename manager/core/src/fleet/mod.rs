@@ -3,6 +3,7 @@
 mod directory;
 mod intake;
 mod layout;
+mod maintenance;
 mod nodes;
 mod obstacle;
 mod order;
@@ -11,6 +12,7 @@ mod overlay;
 mod packing;
 mod placement;
 mod replacement;
+mod silence;
 mod survey;
 mod tally;
 mod wish;
@@ -25,6 +27,7 @@ pub(crate) use overlay::{Overlay, Spread};
 pub(crate) use placement::{Fit, Search};
 pub(crate) use wish::{Sieve, Want, Wish, key_resource};
 
+use self::silence::{Hearing, Silence};
 use crate::lifecycle::EntryId;
 use crate::{Activity, Labels, Name, Placement, Time};
 
@@ -34,6 +37,7 @@ const SHIM_SILENT: &str = "ShimSilent";
 pub(crate) struct Fleet {
     /// Also holds workers that are not registered, for as long as an attempt names them.
     pub(crate) workers: BTreeMap<Name, Worker>,
+    hearing: Hearing,
 }
 
 impl Fleet {
@@ -71,14 +75,32 @@ pub(crate) struct Worker {
     pub(crate) answered: Time,
     /// When the manager began to listen for beats. Silence before then is not the worker's.
     pub(crate) listening_since: Time,
-    /// Since when it has been out of reach. A silent shim does not count: its API server still answers.
-    pub(crate) unreachable_since: Option<Time>,
+    pub(crate) silence: Silence,
+    pub(crate) echo: Echo,
+    pub(crate) census: Census,
     /// When its health is next to be judged.
     pub(crate) review_at: Option<Time>,
     pub(crate) nodes: Nodes,
     pub(crate) strangers: BTreeMap<Name, Placement>,
     /// The entries that have an attempt here.
     pub(crate) entries: BTreeSet<EntryId>,
+}
+
+/// How the last echo of its beats went.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Echo {
+    /// One is due even without a Fenced attempt, since it tells the shim how often to beat.
+    #[default]
+    Owed,
+    Sent,
+    Refused,
+}
+
+/// How many attempts may run there.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Census {
+    pub(crate) live: usize,
+    pub(crate) fenced: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -105,6 +127,11 @@ impl Worker {
         Some(Time(came.0.saturating_add_signed(there.saturating_sub(beat))))
     }
 
+    /// A silent shim does not count: its API server still answers.
+    pub(crate) fn is_out_of_reach(&self) -> bool {
+        self.labels.is_none() || matches!(&self.health, Health::Inactive(activity) if activity.reason != SHIM_SILENT)
+    }
+
     /// Its health now, and when silence would change that.
     pub(crate) fn judge(&self, now: Time, patience: Duration) -> (Health, Option<Time>) {
         if let Link::Unusable(activity) = &self.link {
@@ -112,7 +139,10 @@ impl Worker {
         }
         let trusted_until = self.beat.map(|(_, at)| at + patience).filter(|until| *until > now);
         if self.link == Link::Listed && trusted_until.is_some() {
-            return (Health::Active, trusted_until);
+            let message = "the kubeconfig's user may not create and patch heartbeats of fleetq.dev on the worker; grant \
+                           it those rights";
+            let refused = || Health::Inactive(Activity::inactive("Unauthorized", message));
+            return (if self.echo == Echo::Refused { refused() } else { Health::Active }, trusted_until);
         }
         if now < self.listening_since + patience {
             return (self.health.clone(), Some(self.listening_since + patience));

@@ -6,12 +6,14 @@ use super::attempt::{Ask, Attempt, Mandate, Presence};
 use super::entry::Entry;
 use super::workload::others_are_ready;
 use crate::fleet::Health;
+use crate::machine::Startup;
 use crate::{Action, AssignmentEdit, AttemptId, Core, Launch, NewAssignment, Outcome, Progress, Reservation, Stage};
 use crate::{Time, Told, WriteResult};
 
 impl Core {
     pub(super) fn step_attempts(&mut self, entry: &mut Entry) {
         for at in 0..entry.attempts.len() {
+            self.tell_of_loss(entry, at);
             self.relay_troubles(entry, at);
             entry.wake(entry.attempts[at].slot.resting_until(self.now));
             entry.wake(self.kept_until(entry, &entry.attempts[at]));
@@ -20,11 +22,11 @@ impl Core {
                 continue;
             }
             let Some((edit, ask)) = self.next_ask(entry, attempt) else { continue };
-            let is_claim = entry.claim().is_some();
+            let holds = entry.starts_on_hold(attempt);
             let attempt = &mut entry.attempts[at];
             if attempt.presence == Presence::Planned {
                 attempt.presence = Presence::Sent;
-                attempt.mandate = if is_claim { Mandate::Hold } else { Mandate::Run };
+                attempt.mandate = if holds { Mandate::Hold } else { Mandate::Run };
                 self.entries.dirty.insert(entry.id);
             } else if matches!(ask, Ask::Start(_)) {
                 attempt.mandate = Mandate::Run;
@@ -39,7 +41,9 @@ impl Core {
         let wanted = entry.wants(attempt);
         let edits = entry.live_job().map(|job| job.edits);
         let step = match &attempt.presence {
-            Presence::Planned if wanted && self.is_cleared(entry) => self.creation(entry, attempt, edits)?,
+            Presence::Planned if wanted && (entry.moves_to(attempt).is_some() || self.is_cleared(entry)) => {
+                self.creation(entry, attempt, edits)?
+            }
             Presence::Sent if attempt.granted.is_none() => self.creation(entry, attempt, edits.filter(|_| wanted))?,
             Presence::Seen(report) if report.progress.is_final() => {
                 let kept = self.kept_until(entry, attempt).is_some_and(|until| until > self.now);
@@ -56,7 +60,9 @@ impl Core {
                     (AssignmentEdit::Replace(attempt.planned.clone()), Ask::Replace(attempt.replacements))
                 }
                 Told::Run if attempt.asked_to_save_at.is_some() => (AssignmentEdit::Checkpoint, Ask::Checkpoint),
-                Told::Checkpoint if self.doom_of(entry).is_none() => (AssignmentEdit::Resume, Ask::Resume),
+                Told::Checkpoint if self.doom_of(entry).is_none() && self.drain_of(entry).is_none() => {
+                    (AssignmentEdit::Resume, Ask::Resume)
+                }
                 Told::Run | Told::Checkpoint if attempt.edits != edits => {
                     (AssignmentEdit::Refresh, Ask::Refresh(edits?))
                 }
@@ -70,7 +76,8 @@ impl Core {
     /// Whether the stored claim or reservation stands as it is, and every other check has let a reservation through.
     fn is_cleared(&self, entry: &Entry) -> bool {
         let (Some(workload), Some(held)) = (&entry.workload, entry.warrant()) else { return false };
-        !entry.workload_slot.is_busy()
+        (self.startup == Startup::CaughtUp || !entry.attempt_of(held).is_some_and(Attempt::is_inherited))
+            && !entry.workload_slot.is_busy()
             && entry.proposal.is_none()
             && match entry.claim() {
                 Some(_) => self.claims.is_upheld(entry.id),
@@ -83,9 +90,10 @@ impl Core {
     fn creation(&self, entry: &Entry, attempt: &Attempt, edits: Option<u64>) -> Option<(AssignmentEdit, Ask)> {
         let mut new = self.terms(entry, attempt, edits.is_some())?;
         let holds =
-            if attempt.presence == Presence::Planned { entry.claim().is_some() } else { attempt.is_unstarted() };
+            if attempt.presence == Presence::Planned { entry.starts_on_hold(attempt) } else { attempt.is_unstarted() };
         if holds && new.launch.is_some() {
-            let victims = entry.claim().map_or(&[][..], |claim| &claim.victims);
+            let claim = entry.moves_to(attempt).map_or(entry.claim(), |proposal| proposal.claim.as_ref());
+            let victims = claim.map_or(&[][..], |claim| &claim.victims);
             new.hold = Some(self.occupants.making_way(&attempt.id.cluster, &attempt.placement, victims));
         }
         Some((AssignmentEdit::Create(new), Ask::Create(edits)))
@@ -93,12 +101,12 @@ impl Core {
 
     fn terms(&self, entry: &Entry, attempt: &Attempt, wanted: bool) -> Option<Box<NewAssignment>> {
         let worker = self.fleet.registered(&attempt.id.cluster)?;
-        let (launch, beat) = match entry.warrant().filter(|_| wanted) {
+        let (launch, beat) = match entry.warrant_for(attempt).filter(|_| wanted) {
             Some(held) => (Some(self.launch(held)), worker.beat.filter(|_| worker.health == Health::Active)?.0),
             None => (None, 0),
         };
         let (charge, placement) = (attempt.charge.clone(), attempt.planned.clone());
-        Some(Box::new(NewAssignment { launch, hold: None, charge, placement, grace: attempt.grace, beat }))
+        Some(Box::new(NewAssignment { launch, hold: None, charge, placement, frozen: attempt.frozen, beat }))
     }
 
     pub(super) fn launch(&self, held: &Arc<Reservation>) -> Launch {
@@ -122,6 +130,10 @@ impl Core {
 }
 
 impl Entry {
+    fn starts_on_hold(&self, attempt: &Attempt) -> bool {
+        self.claim().is_some() || self.moves_to(attempt).is_some()
+    }
+
     pub(super) fn assignment_written(&mut self, id: &AttemptId, result: &WriteResult) {
         let Some(attempt) = self.attempts.iter_mut().find(|attempt| attempt.id == *id) else { return };
         match (attempt.slot.end(result, None, self.now, |_| false), result) {

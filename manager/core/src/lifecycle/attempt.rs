@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::slot::Slot;
+use crate::fleet::Census;
 use crate::horizon::Tenure;
 use crate::records::node_names;
-use crate::{AttemptId, AttemptReport, Charge, Lessons, Name, Placement, Progress, Time, TopologyAssignment};
+use crate::{AttemptId, AttemptReport, Charge, Frozen, Lessons, Name, Placement, Progress, Time, TopologyAssignment};
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts, each kept by its own module")]
 pub(crate) struct Attempt {
     pub(super) id: AttemptId,
     pub(super) charge: Arc<Charge>,
@@ -24,7 +26,9 @@ pub(crate) struct Attempt {
     pub(super) is_stranded: bool,
     /// By pod set: where `planned` is in its Topology, once that has been worked out.
     pub(super) topology: Option<Vec<Option<Arc<TopologyAssignment>>>>,
-    pub(super) grace: Duration,
+    pub(super) frozen: Frozen,
+    /// The most pods that it is known to have had room for.
+    pub(super) most_pods: u32,
     pub(super) presence: Presence,
     /// How `placement` is booked on the worker's nodes, if it is.
     pub(super) booking: Option<Tenure>,
@@ -35,8 +39,20 @@ pub(crate) struct Attempt {
     pub(super) heeds_checks: bool,
     /// When a stop that is still unconfirmed frees the quota, though not the nodes.
     pub(super) stop_by: Option<Time>,
-    /// When its worker counts as lost, which ends the wait for a stop however long the grace period.
-    pub(super) lost_at: Option<Time>,
+    /// Whether its worker is lost, which ends the wait for a stop however long the grace period.
+    pub(super) is_lost: bool,
+    pub(super) loss_told: bool,
+    /// Whether its Workload has gone on without it, so that it never holds quota again.
+    pub(super) is_abandoned: bool,
+    /// Whether this manager stored its reservation.
+    pub(super) is_ours: bool,
+    /// Whether it is Fenced and seems unstarted, and an earlier manager may have told it to run.
+    pub(super) is_exposed: bool,
+    /// Since when a worker with a live shim has lacked its Assignment.
+    pub(super) absent_since: Option<Time>,
+    pub(super) is_waited_out: bool,
+    /// What it adds to its worker's count.
+    pub(super) census: Census,
     /// When the worker, if it has not accepted the attempt, is given up on.
     pub(super) answer_by: Option<Time>,
     pub(super) slot: Slot<Ask>,
@@ -101,7 +117,7 @@ impl Attempt {
         id: AttemptId,
         charge: Arc<Charge>,
         placement: Placement,
-        grace: Duration,
+        frozen: Frozen,
         presence: Presence,
     ) -> Self {
         let (slot, troubles_told) = Default::default();
@@ -114,15 +130,23 @@ impl Attempt {
             replacements: 0,
             is_stranded: false,
             topology: None,
-            grace,
-            presence,
+            frozen,
+            most_pods: 0,
             booking: None,
             mandate: Mandate::Unknown,
             asked_to_save_at: None,
             heeds_checks: false,
             stop_by: None,
-            lost_at: None,
+            is_lost: false,
+            loss_told: false,
+            is_abandoned: false,
+            is_ours: presence == Presence::Planned,
+            is_exposed: false,
+            absent_since: None,
+            is_waited_out: false,
+            census: Census::default(),
             answer_by: None,
+            presence,
             slot,
             granted: None,
             edits: None,
@@ -166,16 +190,13 @@ impl Attempt {
 
     /// Whether it holds quota: it may have pods, and has not been given up on.
     pub(super) fn may_run(&self, now: Time) -> bool {
-        !self.is_unstarted() && !self.has_ended() && self.given_up_at().is_none_or(|at| now < at)
+        let is_given_up = self.is_abandoned || self.stop_by.is_some_and(|at| self.is_lost || at <= now);
+        !self.is_unstarted() && !self.has_ended() && !is_given_up
     }
 
     /// What its end would free. One that has ended is booked no more, even while its Workload says otherwise.
     pub(super) fn nodes_to_gain(&self) -> Placement {
         if self.has_ended() { Placement::default() } else { self.placement.clone() }
-    }
-
-    pub(super) fn given_up_at(&self) -> Option<Time> {
-        self.stop_by.map(|at| self.lost_at.map_or(at, |lost| lost.min(at)))
     }
 
     pub(super) fn pods(&self) -> u32 {

@@ -6,13 +6,17 @@ use std::time::Duration;
 use super::attempt::{Attempt, Mandate, Presence};
 use super::entry::{Entry, EntryId};
 use super::workload::others_are_ready;
-use crate::fleet::Link;
-
+use crate::fleet::{Census, Link};
 use crate::{AttemptId, Check, Core, Name, Outcome, Progress, Reservation, Stage};
 
 impl Core {
     pub(super) fn add_attempt(&mut self, entry: &mut Entry, attempt: Attempt) -> usize {
-        self.fleet.worker_mut(&attempt.id.cluster).entries.insert(entry.id);
+        let worker = self.fleet.worker_mut(&attempt.id.cluster);
+        worker.entries.insert(entry.id);
+        // One whose MultiKueueCluster is gone sends no news that would start its clock.
+        if worker.labels.is_none() && worker.review_at.is_none() {
+            self.review_worker(&attempt.id.cluster);
+        }
         entry.attempts.push(attempt);
         entry.attempts.len() - 1
     }
@@ -24,13 +28,13 @@ impl Core {
 
     /// Makes the attempts agree with the stored reservation, which after a restart is all there is to go by.
     pub(super) fn track_attempts(&mut self, entry: &mut Entry) {
+        self.recall_earlier(entry);
         let held = entry.stored_stake().cloned();
         if let Some(held) = held.as_ref().filter(|held| entry.attempt_of(held).is_none())
             && let Some((target, job)) = held.target.as_ref().zip(entry.owner())
         {
             let id = AttemptId { cluster: target.cluster.clone(), job: job.clone(), number: held.attempt };
-            let grace = self.grace_in(&held.charge.cluster_queue, entry);
-            let mut attempt = Attempt::new(id, held.charge.clone(), Arc::default(), grace, Presence::Unknown);
+            let mut attempt = Attempt::new(id, held.charge.clone(), Arc::default(), target.frozen, Presence::Unknown);
             if entry.claim().is_some() {
                 attempt.mandate = Mandate::Hold;
             }
@@ -58,10 +62,13 @@ impl Core {
             if let Some(held) = held.as_ref().filter(|held| attempt.serves(held)) {
                 self.replace_failed_nodes(entry, attempt, held);
             }
-            let unreachable_since = self.fleet.worker_mut(&attempt.id.cluster).unreachable_since;
-            attempt.lost_at = unreachable_since.map(|since| since + self.settings.worker_lost_timeout);
-            let starting =
-                attempt.is_unanswered() && matches!(entry.stage(), Some(Stage::Reserved(_) | Stage::Claiming(_)));
+            self.time_fence(entry, attempt);
+            let worker = self.fleet.worker_mut(&attempt.id.cluster);
+            attempt.is_lost = worker.silence.is_lost;
+            // One that may be running on a worker that is out of reach is left only for another place.
+            let starting = attempt.is_unanswered()
+                && (attempt.is_unstarted() || !worker.is_out_of_reach())
+                && (matches!(entry.stage(), Some(Stage::Reserved(_) | Stage::Claiming(_))) || entry.probe().is_some());
             attempt.answer_by =
                 starting.then(|| attempt.answer_by.unwrap_or(self.now + self.settings.worker_lost_timeout));
             entry.wake(attempt.answer_by);
@@ -71,7 +78,7 @@ impl Core {
 
     /// Whether its worker is neither active nor lost yet.
     pub(super) fn is_silent(&self, attempt: &Attempt) -> bool {
-        !self.fleet.is_active(&attempt.id.cluster) && attempt.lost_at.is_none_or(|at| self.now < at)
+        !self.fleet.is_active(&attempt.id.cluster) && !attempt.is_lost
     }
 
     pub(super) fn is_listed(&self, cluster: &str) -> bool {
@@ -79,17 +86,6 @@ impl Core {
     }
 
     pub(super) fn relay_troubles(&mut self, entry: &mut Entry, at: usize) {
-        entry.wake(entry.attempts[at].lost_at);
-        let attempt = &entry.attempts[at];
-        if entry.wants(attempt)
-            && attempt.progress() == Progress::Accepted
-            && attempt.lost_at.is_some_and(|at| at <= self.now)
-        {
-            let cluster = &attempt.id.cluster;
-            let message =
-                format!("The job waits for {cluster}, which is out of reach. Suspend and resume it to move it.");
-            self.tell_once(entry, "WorkerLost", &message.into());
-        }
         let attempt = &entry.attempts[at];
         let troubles = attempt.report().filter(|_| entry.wants(attempt)).map_or(&[][..], |report| &report.troubles);
         let new: Vec<(Name, Name)> =
@@ -115,6 +111,7 @@ impl Core {
         while let Some(at) = entry.attempts.iter().position(|attempt| is_over(self, entry, attempt)) {
             let mut attempt = entry.attempts.remove(at);
             self.set_booking(&mut attempt, None);
+            self.set_census(&mut attempt, Census::default());
             let cluster = &attempt.id.cluster;
             if entry.attempts.iter().all(|other| other.id.cluster != *cluster) {
                 self.fleet.worker_mut(cluster).entries.remove(&entry.id);
@@ -159,11 +156,15 @@ impl Entry {
             && self.checks().iter().any(|check| !check.additions.is_empty())
     }
 
-    /// An attempt's end must stay readable until the job and the Workload both show it.
+    /// An attempt's end must stay readable until the job and the Workload both show it, and a fence until it falls.
     pub(super) fn still_needs(&self, attempt: &Attempt) -> bool {
         let decides =
             self.unfinished_job().is_some() && self.result().is_some_and(|(decisive, _)| decisive.id == attempt.id);
-        decides || self.stored_stake().is_some_and(|held| attempt.serves(held))
+        decides
+            || self.stored_stake().is_some_and(|held| attempt.serves(held))
+            || self.moves_to(attempt).is_some()
+            || self.remembers(attempt)
+            || self.is_fenced_by(attempt)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::attempt::{Attempt, Presence};
 use super::entry::Entry;
 use crate::admission::Caveat;
 use crate::text::clipped;
@@ -60,9 +61,8 @@ impl Core {
         let ends = |bar: &Bar| [Some(bar.until), bar.lessons_at(now).map(|_| bar.until + LESSONS_LAST)];
         let next_end = entry.bars().iter().flat_map(ends).flatten().filter(|end| *end > now).min();
         entry.wake(next_end);
-        if entry.bars().is_empty()
-            || !matches!(entry.stage(), Some(Stage::Waiting(_) | Stage::Claiming(_) | Stage::Reserved(_)))
-        {
+        let is_trying = matches!(entry.stage(), Some(Stage::Waiting(_) | Stage::Claiming(_) | Stage::Reserved(_)));
+        if entry.bars().is_empty() || !is_trying && !self.is_adrift(entry) {
             self.barred.remove(&entry.id);
         } else {
             self.barred.insert(entry.id);
@@ -75,6 +75,10 @@ impl Entry {
         self.workload.as_ref().map_or(&[], |workload| &workload.status.bars)
     }
 
+    pub(super) fn is_barred(&self, cluster: &Name) -> bool {
+        self.bars().iter().any(|bar| bar.cluster == *cluster && bar.until > self.now)
+    }
+
     pub(super) fn lessons(&self, cluster: &Name) -> Lessons {
         let bar = self.bars().iter().find(|bar| bar.cluster == *cluster);
         bar.and_then(|bar| bar.lessons_at(self.now)).cloned().unwrap_or_default()
@@ -82,7 +86,10 @@ impl Entry {
 
     pub(super) fn caveats(&self) -> Vec<Caveat> {
         // A shim starts nothing under a job's name while an earlier attempt's pods remain, as they do on a dead node.
-        let lingering = self.attempts.iter().filter(|attempt| !attempt.is_unstarted() && !attempt.has_ended());
+        let is_gone =
+            |attempt: &Attempt| matches!(attempt.presence, Presence::Deleted { .. }) && !attempt.may_run(self.now);
+        let lingering =
+            self.attempts.iter().filter(|attempt| !attempt.is_unstarted() && !attempt.has_ended() && !is_gone(attempt));
         let mut caveats: Vec<Caveat> = lingering
             .map(|attempt| Caveat {
                 cluster: attempt.id.cluster.clone(),

@@ -6,7 +6,7 @@ use super::entry::Entry;
 use crate::admission::{Rank, Shape};
 use crate::queues::Queue;
 use crate::text::{clipped, some_of};
-use crate::{Cause, CheckState, Core, JobRecord, Key, Mark, Name, Owner, Selector, Stage, StopPolicy, Time};
+use crate::{Cause, CheckState, Core, Failover, JobRecord, Key, Mark, Name, Owner, Selector, Stage, StopPolicy, Time};
 use crate::{WaitKind, Why, WorkloadRecord};
 
 /// A workload's right to stand in line.
@@ -82,10 +82,10 @@ impl Entry {
     }
 
     /// The first reason that lies in the workload itself.
-    fn own_obstacle(&self, workload: &WorkloadRecord) -> Option<Aside> {
+    fn own_obstacle(&self, workload: &WorkloadRecord, is_adrift: bool) -> Option<Aside> {
         let status = &workload.status;
         let over = self.live_job().is_some_and(|job| job.finish.is_some()) || self.result().is_some();
-        if !matches!(status.stage, Stage::Waiting(_) | Stage::Claiming(_))
+        if !matches!(status.stage, Stage::Waiting(_) | Stage::Claiming(_)) && !is_adrift
             || workload.deleting
             || self.is_orphan()
             || over
@@ -97,6 +97,8 @@ impl Entry {
         let cause = status.eviction.as_ref().map(|eviction| eviction.cause);
         let answered =
             status.checks.iter().any(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected));
+        // Not every change of priority can reach a Workload that holds quota.
+        let has_drifted = self.drift() != Drift::None && !(is_adrift && self.drift() == Drift::Priority);
         Some(if !workload.active {
             let why = match cause {
                 Some(Cause::TimeLimit) => ", having run for its maximum execution time",
@@ -118,9 +120,9 @@ impl Entry {
             Aside::because(WaitKind::Pending, "Not now: its pods were not ready in time; see status.requeueState")
         } else if backoff {
             Aside::because(WaitKind::Pending, "Not now: an admission check asked for a retry; see status.requeueState")
-        } else if self.runs_on_a_worker() {
+        } else if !is_adrift && self.runs_on_a_worker() {
             Aside::because(WaitKind::Pending, "Not now: an earlier attempt is still stopping")
-        } else if answered || self.writes_are_refused() || self.drift() != Drift::None || self.runs_here() {
+        } else if answered || self.writes_are_refused() || has_drifted || self.runs_here() {
             Aside::BRIEFLY
         } else {
             return None;
@@ -131,10 +133,27 @@ impl Entry {
 impl Core {
     fn candidacy(&self, entry: &Entry) -> Result<Candidacy, Aside> {
         let workload = entry.workload.as_ref().ok_or_else(Aside::default)?;
-        if let Some(aside) = entry.own_obstacle(workload) {
+        let is_adrift = self.is_adrift(entry);
+        if let Some(aside) = entry.own_obstacle(workload, is_adrift) {
             return Err(aside);
         }
+        if let Some(fence) = self.fence(entry, None) {
+            return Err(Aside::because(WaitKind::Pending, &format!("Not now: {fence}")));
+        }
         let (name, queue) = self.queue_of(entry, workload)?;
+        let asked = entry.live_job().and_then(|job| job.failover).filter(|_| queue.dispatch.is_some());
+        if let Some(mode) = asked.filter(|mode| !queue.policy.allows(*mode) && !is_adrift) {
+            let allowed = Failover::ALL.into_iter().filter(|mode| queue.policy.allows(*mode));
+            return Err(Aside::inadmissible(&format!(
+                "ClusterQueue {name} does not allow the job's annotation fleetq.dev/failover: {mode:?}; write one of: {}",
+                some_of(allowed.map(|mode| format!("{mode:?}")))
+            )));
+        }
+        if is_adrift
+            && (queue.dispatch.is_none() || entry.reservation().is_some_and(|held| held.charge.cluster_queue != *name))
+        {
+            return Err(Aside::default());
+        }
         let pod_sets = workload.pod_sets.clone().map_err(|problem| Aside::inadmissible(&problem))?;
         let clusters = match (entry.live_job(), queue.dispatch.is_some()) {
             (Some(job), true) if job.dispatchable => {
@@ -169,6 +188,7 @@ impl Core {
             may_preempt: workload.may_preempt && queue.allows_preemption() && !self.keeps_truce(entry),
             may_borrow: saves || !queue.policy.checkpoint_to_borrow,
             stay: entry.time_left().filter(|_| queue.minds_time_limits).map(|left| left.saturating_add(grace)),
+            brings: entry.stored_charge(),
         };
         let (rank, rises_at) = self.rank(entry, workload, queue);
         Ok(Candidacy { shape, rank, strict: queue.is_strict(), rises_at })
@@ -185,7 +205,7 @@ impl Core {
         let rank = Rank { priority: Reverse(workload.priority), since, entry: entry.id, overdue: false };
         let Some(aging) = queue.policy.aging else { return (rank, None) };
         let waiting_since = created + status.ran;
-        let waited = self.now.since(waiting_since);
+        let waited = entry.admitted_at().unwrap_or(self.now).since(waiting_since);
         let (priority, intervals) = (aging.lift(workload.priority, waited, &queue.rungs), aging.intervals_in(waited));
         let overdue = intervals > 0 && priority >= aging.ceiling;
         let rises_at = waiting_since + aging.interval.saturating_mul(intervals.saturating_add(1));
@@ -229,8 +249,8 @@ impl Core {
             .ok()
             .filter(|candidacy| self.queues.get(&candidacy.shape.queue).is_some_and(|queue| queue.activity.active));
         if let Some(proposal) = &entry.proposal {
-            if proposal.sent_against.is_some() || open.is_some_and(|open| open.shape.asks_the_same_as(&proposal.shape))
-            {
+            let stands = open.is_some_and(|open| open.shape.asks_the_same_as(&proposal.shape));
+            if proposal.sent_against.is_some() || stands && !self.probe_has_failed(entry) {
                 return;
             }
             entry.proposal = None;

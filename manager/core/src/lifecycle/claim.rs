@@ -33,7 +33,8 @@ impl Entry {
 
     pub(super) fn open_claim(&self) -> Option<OpenClaim> {
         let claim = self.proposal.as_ref().map_or(self.claim(), |proposal| proposal.claim.as_ref())?;
-        let held = &claim.reservation;
+        // A move dooms nobody while it may yet be called off.
+        let held = Some(&claim.reservation).filter(|_| self.probe().is_none())?;
         let is_settled = self.proposal.is_none()
             && self.void_for(held.attempt).is_none()
             && !self.workload_slot.is_busy()

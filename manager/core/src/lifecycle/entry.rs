@@ -17,7 +17,7 @@ use crate::admission::{Rank, Seat, Shape};
 use crate::preemption::Occupant;
 use crate::queues::Holding;
 use crate::text::clipped;
-use crate::{Claim, Version, WorkloadRecord};
+use crate::{Claim, Failover, Version, WorkloadRecord};
 use crate::{Event, JobRecord, JobRef, Key, Mark, Name, Outcome, Owner, PodSet, Progress, Reservation, Stage, Time};
 
 /// Entries are numbered in the order in which they were first seen.
@@ -47,6 +47,11 @@ pub(crate) struct Entry {
     pub(super) doubt: bool,
     /// Whether what is missing from it is known to be deleted, and not just unseen.
     pub(super) absence_proven: bool,
+
+    /// The mode that its next attempt gets.
+    pub(super) failover: Failover,
+    /// The job name under which it is among the Fenced, and whether an attempt of it may run.
+    pub(super) namesake: Option<(Key, bool)>,
 
     pub(super) seat: Option<Seat>,
     pub(super) aside: Aside,
@@ -189,7 +194,13 @@ impl Entry {
     }
 
     pub(super) fn wants(&self, attempt: &Attempt) -> bool {
-        self.warrant().is_some_and(|held| attempt.serves(held)) && self.result().is_none()
+        self.warrant_for(attempt).is_some() && self.result().is_none()
+    }
+
+    /// The reservation under which this attempt should have an Assignment: a stored one, or that of a move.
+    pub(super) fn warrant_for(&self, attempt: &Attempt) -> Option<&Arc<Reservation>> {
+        let moving = self.moves_to(attempt).map(|proposal| &proposal.reservation);
+        self.warrant().filter(|held| attempt.serves(held)).or(moving)
     }
 
     /// The reservation for which an Assignment should exist: to run, or on hold for a claim.
@@ -257,11 +268,11 @@ impl Entry {
         for at in 0..self.attempts.len() {
             let attempt = &self.attempts[at];
             let stopping = !self.wants(attempt) || matches!(attempt.presence, Presence::Deleted { .. });
-            let deadline = self.now + attempt.grace + stop_margin(attempt.pods().max(counted));
+            let deadline = self.now + attempt.frozen.grace + stop_margin(attempt.pods().max(counted));
             let running = stopping && !attempt.is_unstarted() && !attempt.has_ended();
             let stop_by = running.then(|| attempt.stop_by.unwrap_or(deadline));
             self.attempts[at].stop_by = stop_by;
-            self.wake(self.attempts[at].given_up_at());
+            self.wake(stop_by);
         }
         let lingering = self.track_local_pods();
         let deadline = self.now + self.longest_grace() + stop_margin(counted);
@@ -272,7 +283,10 @@ impl Entry {
     /// Nothing is stopped or deleted on the word of a cache that may only be behind.
     pub(super) fn is_in_doubt(&self) -> bool {
         let last_attempt = self.workload.as_ref().map(|workload| workload.status.last_attempt);
-        let unexpected = |attempt: &Attempt| attempt.report().is_some() && last_attempt < Some(attempt.id.number);
+        let is_probe = |attempt: &Attempt| attempt.is_ours && attempt.is_unstarted() && last_attempt.is_some();
+        let unexpected = |attempt: &Attempt| {
+            attempt.report().is_some() && last_attempt < Some(attempt.id.number) && !is_probe(attempt)
+        };
         let job_unseen = self.job.is_none() && self.owner().is_some();
         self.doubt || !self.absence_proven && (job_unseen || self.attempts.iter().any(unexpected))
     }
@@ -332,6 +346,10 @@ impl Entries {
         self.by_id.get(self.by_key.get(key)?).map(Box::as_ref)
     }
 
+    pub(super) fn occupant(&self, id: EntryId) -> Option<Arc<Occupant>> {
+        self.by_id.get(&id)?.occupant.clone()
+    }
+
     /// Takes an entry out, so that it and the rest of the core can be changed together, until it is `put` back.
     pub(super) fn take(&mut self, id: EntryId) -> Option<Box<Entry>> {
         self.by_id.remove(&id)
@@ -365,6 +383,8 @@ impl Entries {
                 buried_meanwhile: false,
                 doubt: false,
                 absence_proven: false,
+                failover: Failover::Requeue,
+                namesake: None,
                 seat: None,
                 aside: Aside::default(),
                 proposal: None,

@@ -1,5 +1,7 @@
 //! When a workload loses its reservation. It keeps its quota until nothing of it can run.
 
+use std::sync::Arc;
+
 use super::attempt::{Attempt, Presence};
 use super::candidacy::Drift;
 use super::entry::Entry;
@@ -8,7 +10,7 @@ use crate::fleet::Health;
 use crate::text::{clipped, some_of};
 use crate::time::doubling;
 use crate::{Cause, Check, CheckState, Core, Eviction, Key, Progress, Reservation, Stage, Status, StopPolicy};
-use crate::{PodCounts, Time, WaitKind, Why, WorkloadRecord};
+use crate::{Event, Name, PodCounts, Time, WaitKind, Why, WorkloadRecord};
 
 /// Why a reservation is given up.
 pub(super) struct Exit {
@@ -31,6 +33,10 @@ impl Exit {
     pub(super) fn barring(self, passing: bool) -> Self {
         Self { bar: Some(passing), ..self }
     }
+
+    pub(super) fn bars(&self) -> bool {
+        self.bar.is_some()
+    }
 }
 
 impl Core {
@@ -43,6 +49,18 @@ impl Core {
             Stage::Claiming(claim) => (self.claim_exit(entry, claim)?, Some(&claim.reservation)),
             Stage::Evicting(_) | Stage::Finished(..) => return None,
         };
+        let (status, event) = self.leave(entry, stored, held, &exit, entry.is_quiet());
+        Some(set_status(status, event))
+    }
+
+    /// The status with the bar that an exit asks for, what to announce of it, and its full message.
+    pub(super) fn heed(
+        &self,
+        entry: &Entry,
+        stored: &Status,
+        held: Option<&Arc<Reservation>>,
+        exit: &Exit,
+    ) -> (Status, Option<Event>, Name) {
         let cluster =
             held.and_then(|held| held.target.as_ref()).map(|target| &target.cluster).filter(|_| exit.bar.is_some());
         let message =
@@ -59,9 +77,21 @@ impl Core {
             Some(_) => "Evicted",
             None => "Refused",
         };
-        let event = is_news.then(|| entry.warning(reason, &message));
+        (status, is_news.then(|| entry.warning(reason, &message)), message)
+    }
+
+    /// Unless it `releases` its quota at once, the workload keeps that until nothing of it can run.
+    pub(super) fn leave(
+        &self,
+        entry: &Entry,
+        stored: &Status,
+        held: Option<&Arc<Reservation>>,
+        exit: &Exit,
+        releases: bool,
+    ) -> (Status, Option<Event>) {
+        let (mut status, event, message) = self.heed(entry, stored, held, exit);
         if entry.claim().is_some() {
-            return Some(set_status(Status { stage: not_now(&message), ..status }, event));
+            return (Status { stage: not_now(&message), ..status }, event);
         }
         let retry_at =
             |check: &Check| Some(check.since + check.requeue_after.filter(|_| check.state == CheckState::Retry)?);
@@ -70,8 +100,8 @@ impl Core {
             reset(check, self.now);
         }
         self.close_run(&mut status, entry.admitted_at(), exit.cause);
-        let stopping = held.filter(|_| !entry.is_quiet());
-        let requeued = matches!(exit.cause, Some(Cause::Preempted(_)));
+        let stopping = held.filter(|_| !releases);
+        let requeued = matches!(exit.cause, Some(Cause::Preempted(_) | Cause::WorkerLost));
         status.eviction = (exit.cause.or(stopping.map(|_| Cause::AdmissionCheck))).map(|cause| Eviction {
             cause,
             message: message.clone(),
@@ -82,7 +112,7 @@ impl Core {
             Some(held) => Status { stage: Stage::Evicting(held.clone()), ..status },
             None => Status { stage: not_now(&message), reclaimable: PodCounts::new(), ..status },
         };
-        Some(set_status(status, event))
+        (status, event)
     }
 
     /// Enters the end of a run in the counts that outlast it.
@@ -107,7 +137,7 @@ impl Core {
         }
     }
 
-    fn released(&self, stored: &Status) -> Status {
+    pub(super) fn released(&self, stored: &Status) -> Status {
         let message = stored.eviction.as_ref().map_or("it was evicted", |eviction| &eviction.message);
         let mut status = Status { stage: not_now(message), reclaimable: PodCounts::new(), ..stored.clone() };
         // A controller may have answered for the old reservation since the eviction.
@@ -163,8 +193,11 @@ impl Core {
         }
         (attempt.and_then(|attempt| self.attempt_exit(attempt)))
             .or_else(|| unstarted.then(|| self.route_exit(held)).flatten())
+            .or_else(|| unstarted.then(|| self.fence(entry, Some(held))).flatten().map(Exit::cancel))
             .or_else(|| entry.void_for(held.attempt))
+            .or_else(|| self.overdraft_exit(entry, held))
             .or_else(|| self.preemption_exit(entry, held))
+            .or_else(|| self.drain_exit(entry, held))
             .or_else(|| self.readiness_exit(entry))
     }
 
@@ -176,6 +209,9 @@ impl Core {
         };
         match (&queue.dispatch, &held.target) {
             (None, None) => None,
+            (_, Some(target)) if self.catalog.is_held(&target.cluster) => {
+                Some(Exit::cancel(format!("{} takes no new jobs", target.cluster)))
+            }
             (Some(dispatch), Some(target))
                 if dispatch.check == target.check && dispatch.clusters.contains(&target.cluster) =>
             {
@@ -195,6 +231,11 @@ impl Core {
             (Presence::Rejected { passing, message }, ..) => Some(Exit::cancel(&**message).barring(*passing)),
             (_, Progress::Refused { passing }, Some(report)) => Some(Exit::cancel(&*report.message).barring(passing)),
             (_, Progress::Stopped, Some(report)) => lost(&format!("it was stopped there: {}", report.message)),
+            (_, Progress::Fenced, _) => {
+                let cluster = &attempt.id.cluster;
+                let message = format!("it is Fenced, and {cluster} stopped it, not having heard the manager in time");
+                Some(Exit::evict(Cause::Fenced, message))
+            }
             // A restart may have come between a claim and its Assignment, which says nothing against the cluster.
             (Presence::Deleted { .. }, ..) if attempt.is_unstarted() => Some(Exit::cancel("its Assignment is missing")),
             (Presence::Deleted { .. }, ..) => lost("its Assignment was deleted"),

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, Presence};
 use super::entry::Entry;
 use super::workload::others_are_ready;
 use crate::admission::Wake;
-use crate::fleet::Health;
+use crate::fleet::{Census, Health};
 use crate::horizon::{Horizon, Tenure};
 use crate::preemption::{Occupant, Protection, tag_of};
 use crate::queues::{Holding, Standing};
@@ -20,7 +20,11 @@ impl Core {
         let occupant = self.occupant_of(entry);
         for at in 0..entry.attempts.len() {
             let tenure = entry.tenure_of(&entry.attempts[at], occupant.as_ref());
-            self.set_booking(&mut entry.attempts[at], tenure);
+            let attempt = &mut entry.attempts[at];
+            self.set_booking(attempt, tenure);
+            let is_live = attempt.presence != Presence::Planned && !attempt.has_ended() && !attempt.is_waited_out;
+            let census = Census { live: is_live.into(), fenced: (is_live && attempt.is_fenced()).into() };
+            self.set_census(attempt, census);
         }
         let holding = self.holding_of(entry, occupant.as_ref());
         if holding != entry.holding {
@@ -52,6 +56,15 @@ impl Core {
         }
         if new.is_none() {
             self.lines.wake_for_room(&attempt.id.cluster, &worker.nodes, node_names(&attempt.placement));
+        }
+    }
+
+    pub(super) fn set_census(&mut self, attempt: &mut Attempt, new: Census) {
+        let old = std::mem::replace(&mut attempt.census, new);
+        if old != new {
+            let sum = &mut self.fleet.worker_mut(&attempt.id.cluster).census;
+            *sum = Census { live: sum.live + new.live - old.live, fenced: sum.fenced + new.fenced - old.fenced };
+            self.note_census(&attempt.id.cluster);
         }
     }
 
@@ -122,8 +135,7 @@ impl Core {
         };
         let (charge, tag) = match (stake, attempt, entry.occupant.as_ref()) {
             (Some(held), ..) => {
-                let charge =
-                    status.map_or_else(|| held.charge.clone(), |status| held.charge_without(&status.reclaimable));
+                let charge = entry.charge_while_probing(held).unwrap_or_else(|| entry.charge_under(held));
                 (charge, tag_of(&entry.key, held.attempt))
             }
             (None, Some(attempt), _) => (attempt.charge.clone(), tag_of(&entry.key, attempt.id.number)),
@@ -139,7 +151,8 @@ impl Core {
         let shielded_until = admitted_at.unwrap_or(terms.at) + shield;
 
         let is_unwritable = entry.workload.as_ref().is_some_and(|workload| entry.unwritable == Some(workload.version));
-        let is_stuck = entry.is_in_doubt() || entry.is_frozen() || is_unwritable;
+        let is_probing = entry.probe().is_some();
+        let is_stuck = entry.is_in_doubt() || entry.is_frozen() || is_unwritable || is_probing;
         let is_silent = attempt.is_some_and(|attempt| self.is_silent(attempt));
         let evicted = entry.is_winding_down();
         let doomed = !is_silent && self.claims.doom(tag).is_some();
@@ -148,7 +161,7 @@ impl Core {
         let saved_at = attempt.and_then(|attempt| {
             self.fleet.registered(&attempt.id.cluster)?.local_time(attempt.report()?.last_checkpoint?)
         });
-        let grace = attempt.map_or_else(|| entry.longest_grace(), |attempt| attempt.grace);
+        let grace = attempt.map_or_else(|| entry.longest_grace(), |attempt| attempt.frozen.grace);
         let occupant = Occupant {
             entry: entry.id,
             name: entry.job_name(),
@@ -156,7 +169,7 @@ impl Core {
             charge,
             attempt: attempt.map(|attempt| attempt.id.clone()),
             place: attempt.map(|attempt| (attempt.id.cluster.clone(), attempt.nodes_to_gain())),
-            tenure: Tenure { claimed: entry.is_claiming(), leaving: !is_stuck && (evicted || doomed) },
+            tenure: Tenure { claimed: entry.is_claiming() && !is_probing, leaving: !is_stuck && (evicted || doomed) },
             stopping: doomed || matches!(entry.stage(), Some(Stage::Evicting(_))) || evicted && !entry.is_quiet(),
             evicted,
             priority,
@@ -218,7 +231,18 @@ impl Entry {
         }
         // Nobody can count on the nodes of a stop that has been given up on.
         let is_stuck = !attempt.is_unstarted() && !attempt.may_run(self.now);
-        Some(occupant.filter(|_| !is_stuck).map(|occupant| occupant.tenure).unwrap_or_default())
+        let tenure = occupant.filter(|_| !is_stuck).map(|occupant| occupant.tenure).unwrap_or_default();
+        Some(Tenure { claimed: tenure.claimed || serves && self.is_claiming(), ..tenure })
+    }
+
+    fn charge_under(&self, held: &Reservation) -> Arc<Charge> {
+        let status = self.workload.as_ref().map(|workload| &workload.status);
+        status.map_or_else(|| held.charge.clone(), |status| held.charge_without(&status.reclaimable))
+    }
+
+    /// What its stored reservation holds.
+    pub(super) fn stored_charge(&self) -> Option<Arc<Charge>> {
+        self.reservation().map(|held| self.charge_under(held))
     }
 }
 

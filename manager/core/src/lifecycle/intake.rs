@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::attempt::{Ask, Attempt, Mandate, Presence};
 use super::entry::{Entry, EntryId};
 use crate::horizon::Tenure;
+use crate::machine::Startup;
 use crate::{AssignmentRecord, AttemptId, Core, JobRecord, Key, Name, Stage, Told, WorkloadRecord, Write, WriteResult};
 
 /// Longer than any request's deadline, so that no answer about an object comes after its grave is forgotten.
@@ -45,6 +46,9 @@ impl Core {
             if known < Some(workload.version) {
                 entry.workload_slot.object_changed();
                 entry.doubt |= entry.has_grave(&workload.uid);
+                if core.startup != Startup::Listing {
+                    entry.void_if_foreign(&workload.status.stage);
+                }
                 if known.is_none() || matches!(workload.status.stage, Stage::Finished(..)) {
                     core.begin_era();
                 }
@@ -73,11 +77,11 @@ impl Core {
     }
 
     pub(crate) fn observe_assignment(&mut self, record: AssignmentRecord) {
-        let AssignmentRecord { key, id, charge, planned, placement, grace, report } = record;
+        let AssignmentRecord { key, id, charge, planned, placement, frozen, report } = record;
         self.with_entry(&key, |core, entry| {
             let at = entry.attempts.iter().position(|attempt| attempt.id == id).unwrap_or_else(|| {
                 entry.absence_proven = false;
-                core.add_attempt(entry, Attempt::new(id, charge.clone(), placement.clone(), grace, Presence::Unknown))
+                core.add_attempt(entry, Attempt::new(id, charge.clone(), placement.clone(), frozen, Presence::Unknown))
             });
             let attempt = &mut entry.attempts[at];
             let is_known = attempt.presence != Presence::Unknown;
@@ -102,7 +106,7 @@ impl Core {
                 Told::Run | Told::Checkpoint => Mandate::Run,
                 Told::Stop => Mandate::Unknown,
             });
-            (attempt.charge, attempt.grace, attempt.presence) = (charge, grace, Presence::Seen(report));
+            (attempt.charge, attempt.frozen, attempt.presence) = (charge, frozen, Presence::Seen(report));
             // Other entries may book nodes before this one is looked at.
             if attempt.has_ended() {
                 core.set_booking(attempt, None);

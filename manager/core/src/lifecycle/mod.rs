@@ -10,20 +10,24 @@ mod chores;
 mod claim;
 mod entry;
 mod eviction;
+mod fence;
 mod feuds;
 mod holding;
 mod intake;
 mod job;
+mod moving;
 mod nodes;
 mod numbering;
 mod proposal;
 mod running;
 mod slot;
+mod succession;
 mod victim;
 mod workload;
 
 pub(crate) use chores::Chores;
 pub(crate) use entry::{Entries, Entry, EntryId};
+pub(crate) use fence::Namesakes;
 pub(crate) use feuds::Feuds;
 pub(crate) use numbering::Numbering;
 
@@ -37,6 +41,7 @@ impl Core {
             self.timers.remove(&(at, Timer::Entry(id)));
         }
         entry.now = self.now;
+        entry.failover = self.failover_of(&entry);
         Self::settle_proposal(&mut entry);
         self.track_attempts(&mut entry);
         self.locate(&mut entry);
@@ -64,6 +69,7 @@ impl Core {
         self.sweep_attempts(&mut entry);
         self.track_creation(&mut entry);
         self.post_holdings(&mut entry);
+        self.post_namesake(&mut entry);
         if entry.is_spent() {
             self.entries.forget(&entry.key);
         } else {

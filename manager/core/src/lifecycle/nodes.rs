@@ -53,10 +53,10 @@ impl Core {
         let Some(failed) = report.map(|report| &report.lessons.failed_nodes).filter(|failed| !failed.is_empty()) else {
             return;
         };
-        let lost = some_of(node_names(&attempt.placement).filter(|node| failed.contains(node)));
         if attempt.is_stranded || !node_names(&attempt.placement).any(|node| failed.contains(node)) {
             return;
         }
+        let lost = some_of(node_names(&attempt.placement).filter(|node| failed.contains(node)));
         let is_hopeless = failed.len() >= MOST_FAILED_NODES.min(node_names(&attempt.planned).count() + SPARE_NODES);
         let requests = attempt.planned.iter().map(|pod_set| (pod_set.name.clone(), pod_set.requests.clone()));
         let mut failed_nodes = entry.lessons(&attempt.id.cluster).failed_nodes;

@@ -1,13 +1,14 @@
 //! A reservation or a claim between the moment it is decided and the moment it is stored. It counts all that time.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::attempt::{Attempt, Presence};
 use super::entry::{Entry, EntryId};
 use crate::admission::{Plan, Rank, Shape};
 use crate::preemption::Condemned;
 use crate::text::{clipped, some_of};
-use crate::{AttemptId, Claim, Core, Name, Placement, Reservation, Stage, Target, Terms, Version};
+use crate::{AttemptId, Claim, Core, Frozen, Name, Placement, Reservation, Stage, Target, Terms, Version};
 
 #[derive(Debug)]
 pub(crate) struct Proposal {
@@ -16,6 +17,8 @@ pub(crate) struct Proposal {
     pub(super) claim: Option<Arc<Claim>>,
     /// Whether it takes the place of a stored claim.
     ends_a_claim: bool,
+    /// The attempt on a lost worker whose place it takes.
+    pub(super) leaves: Option<u64>,
     pub(super) shape: Arc<Shape>,
     /// The version against which it was sent. While that is the Workload's, the write may still land.
     pub(super) sent_against: Option<Version>,
@@ -35,7 +38,8 @@ impl Core {
             let victims = victims.iter().map(|condemned| condemned.victim).collect();
             Arc::new(Claim { reservation: reservation.clone(), victims, message })
         });
-        entry.proposal = Some(Proposal { reservation, claim, ends_a_claim: false, shape, sent_against: None });
+        let leaves = entry.reservation().map(|held| held.attempt);
+        entry.proposal = Some(Proposal { reservation, claim, ends_a_claim: false, leaves, shape, sent_against: None });
         self.entries.put(entry);
         self.reconcile(rank.entry);
     }
@@ -49,7 +53,15 @@ impl Core {
                 reservation = self.plan_attempt(&mut entry, reservation, place);
             }
             let reservation = Arc::new(reservation);
-            entry.proposal = Some(Proposal { reservation, claim: None, ends_a_claim: true, shape, sent_against: None });
+            entry.attempts.iter_mut().for_each(|attempt| attempt.is_ours |= attempt.serves(&reservation));
+            entry.proposal = Some(Proposal {
+                reservation,
+                claim: None,
+                ends_a_claim: true,
+                leaves: None,
+                shape,
+                sent_against: None,
+            });
         }
         self.entries.put(entry);
         self.reconcile(id);
@@ -67,11 +79,18 @@ impl Core {
         let number = self.numbering.next(entry.job_name(), previous, self.now);
         let queue = &reservation.charge.cluster_queue;
         let dispatch = self.queues.get(queue).and_then(|queue| queue.dispatch.as_ref());
-        let target = (place.as_ref().zip(dispatch))
-            .map(|((cluster, _), dispatch)| Target { cluster: cluster.clone(), check: dispatch.check.clone() });
+        // Both the Assignment and the Workload store whole seconds.
+        let [timeout, grace] = [self.settings.worker_lost_timeout, self.grace_in(queue, entry)]
+            .map(|time| Duration::from_secs(time.as_secs()));
+        let frozen = Frozen { failover: entry.failover, timeout, grace };
+        let target = (place.as_ref().zip(dispatch)).map(|((cluster, _), dispatch)| Target {
+            cluster: cluster.clone(),
+            check: dispatch.check.clone(),
+            frozen,
+        });
         if let Some(((cluster, placement), job)) = place.zip(entry.owner().cloned()) {
-            let (id, grace) = (AttemptId { cluster, job, number }, self.grace_in(queue, entry));
-            self.add_attempt(entry, Attempt::new(id, reservation.charge.clone(), placement, grace, Presence::Planned));
+            let id = AttemptId { cluster, job, number };
+            self.add_attempt(entry, Attempt::new(id, reservation.charge.clone(), placement, frozen, Presence::Planned));
         }
         Reservation { attempt: number, target, ..reservation }
     }
@@ -82,12 +101,14 @@ impl Core {
             entry.proposal = None;
             return;
         };
-        match (&workload.status.stage, proposal.ends_a_claim) {
-            (Stage::Waiting(_), false) | (Stage::Claiming(_), true) => {
-                proposal.sent_against.take_if(|sent| *sent != workload.version);
-            }
-            _ => entry.proposal = None,
-        }
+        let stands = match &workload.status.stage {
+            Stage::Waiting(_) => !proposal.ends_a_claim,
+            Stage::Claiming(_) => proposal.ends_a_claim,
+            Stage::Reserved(held) | Stage::Admitted(held) => proposal.leaves == Some(held.attempt),
+            Stage::Evicting(_) | Stage::Finished(..) => false,
+        };
+        proposal.sent_against.take_if(|sent| *sent != workload.version);
+        entry.proposal.take_if(|_| !stands);
     }
 }
 

@@ -1,5 +1,6 @@
-//! A workload that a claim has named: when it saves, when it goes, and what it is told.
+//! A workload that a claim has named, or whose worker is drained: when it saves, when it goes, and what it is told.
 
+use super::attempt::Attempt;
 use super::entry::Entry;
 use super::eviction::Exit;
 use crate::preemption::{Doom, tag_of};
@@ -13,11 +14,16 @@ impl Core {
         self.claims.doom(tag_of(&entry.key, entry.stake()?.attempt))
     }
 
+    pub(super) fn drain_of(&self, entry: &Entry) -> Option<String> {
+        self.catalog.drain_of(entry.permission()?.target.as_ref()?)
+    }
+
     /// Starts the clock on `checkpointWait`.
     pub(super) fn time_save(&self, entry: &mut Entry) {
         let running = entry.permission().filter(|_| matches!(entry.stage(), Some(Stage::Admitted(_)))).cloned();
         let (Some(held), doom) = (running, self.doom_of(entry)) else { return };
         let wait = self.catalog.policy(&held.charge.cluster_queue).checkpoint_wait;
+        let is_drained = self.drain_of(entry).is_some();
         let readiness = entry.workload.as_ref().and_then(|workload| workload.status.readiness);
         let was_ready = readiness.is_some_and(|(readiness, _)| readiness != Readiness::WaitForStart);
         let Some(attempt) = entry.attempts.iter_mut().find(|attempt| attempt.serves(&held)) else { return };
@@ -28,30 +34,37 @@ impl Core {
         let has_run =
             attempt.report().is_some_and(|report| was_ready || report.pods.ready || report.last_checkpoint.is_some());
         // The time of a request is lost in a restart, and the claim's stands in, so that restarts do not prolong the wait.
-        attempt.asked_to_save_at = doom.filter(|_| can_save).and_then(|doom| {
-            let first = if was_asked { Some(doom.claimed_at) } else { (doom.armed && has_run).then_some(self.now) };
-            attempt.asked_to_save_at.or(first)
-        });
+        let claimed_at = doom.as_ref().map(|doom| doom.claimed_at);
+        let is_due = has_run && (is_drained || doom.is_some_and(|doom| doom.armed));
+        let first = if was_asked { Some(claimed_at.unwrap_or(self.now)) } else { is_due.then_some(self.now) };
+        attempt.asked_to_save_at =
+            attempt.asked_to_save_at.or(first).filter(|_| can_save && (is_drained || claimed_at.is_some()));
         let ends = attempt.asked_to_save_at.map(|at| at + wait);
         entry.wake(ends);
     }
 
+    /// What to say of its last save. `None` while it cannot be stopped, or has time left to save.
+    fn last_save(&self, attempt: Option<&Attempt>, held: &Reservation) -> Option<&'static str> {
+        let Some(attempt) = attempt else { return Some("") };
+        let wait = self.catalog.policy(&held.charge.cluster_queue).checkpoint_wait;
+        let saved = attempt.report().is_some_and(|report| report.saved && report.told == Told::Checkpoint);
+        match attempt.asked_to_save_at {
+            _ if self.is_silent(attempt) => None,
+            Some(_) if saved => Some(". It had saved its state on request"),
+            Some(at) if self.now < at + wait => None,
+            Some(_) => Some(". It was asked to save its state, and had not when checkpointWait ended"),
+            None => Some(""),
+        }
+    }
+
+    pub(super) fn drain_exit(&self, entry: &Entry, held: &Reservation) -> Option<Exit> {
+        let (why, save) = (self.drain_of(entry)?, self.last_save(entry.attempt_of(held), held)?);
+        Some(Exit::evict(Cause::WorkerDrained, why + save))
+    }
+
     pub(super) fn preemption_exit(&self, entry: &Entry, held: &Reservation) -> Option<Exit> {
         let doom = self.doom_of(entry).filter(|doom| doom.armed)?;
-        let attempt = entry.attempt_of(held);
-        if attempt.is_some_and(|attempt| self.is_silent(attempt)) {
-            return None;
-        }
-        let wait = self.catalog.policy(&held.charge.cluster_queue).checkpoint_wait;
-        let saved = attempt
-            .and_then(|attempt| attempt.report())
-            .is_some_and(|report| report.saved && report.told == Told::Checkpoint);
-        let save = match attempt.and_then(|attempt| attempt.asked_to_save_at) {
-            Some(_) if saved => ". It had saved its state on request",
-            Some(at) if self.now < at + wait => return None,
-            Some(_) => ". It was asked to save its state, and had not when checkpointWait ended",
-            None => "",
-        };
+        let save = self.last_save(entry.attempt_of(held), held)?;
         // A claim that has been preempted itself evicts on behalf of the one that took its place.
         let heirs = std::iter::successors(Some(doom.claimant), |tag| {
             self.claims.doom(*tag).filter(|doom| doom.armed).map(|doom| doom.claimant)

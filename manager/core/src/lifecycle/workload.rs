@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::candidacy::Drift;
 use super::entry::Entry;
+use super::eviction::Exit;
 use super::proposal::Proposal;
 use crate::queues::Queue;
 use crate::text::clipped;
 use crate::{Action, Check, CheckState, Core, Event, Finish, Mark, Name, Outcome, Owner, PriorityClass, Progress};
-use crate::{Reservation, Stage, Status, Time, WorkloadEdit, WorkloadRecord, WriteResult};
+use crate::{Cause, Reservation, Stage, Status, Time, WorkloadEdit, WorkloadRecord, WriteResult};
 
 #[derive(Debug)]
 pub(super) enum WorkloadIntent {
@@ -21,6 +22,8 @@ pub(super) enum WorkloadIntent {
         templates: u64,
     },
     Reserve,
+    /// The eviction that begins a move.
+    Move(Option<Box<Event>>),
     Explain,
     Verify,
     /// Anything else, and what to announce once it is stored.
@@ -83,8 +86,10 @@ impl Core {
         }
         if entry.needs_a_workload() {
             self.chores.to_create.insert(entry.id);
-        } else if let Some((edit, intent)) =
-            entry.workload.as_ref().and_then(|workload| self.next_step(entry, workload))
+        } else if let Some((edit, intent)) = entry
+            .workload
+            .as_ref()
+            .and_then(|workload| self.next_step(entry, workload).or_else(|| entry.follow_earlier(workload)))
         {
             self.write_workload(entry, edit, intent);
         } else if self.settings.explains && matches!(entry.stage(), Some(Stage::Waiting(_))) {
@@ -94,9 +99,18 @@ impl Core {
 
     fn next_step(&self, entry: &Entry, workload: &WorkloadRecord) -> Option<Step> {
         let plain = |edit| (edit, WorkloadIntent::Other(None));
-        let releasable = workload.has_finalizer && entry.is_quiet();
+        let releasable = workload.has_finalizer && entry.is_quiet() && !entry.is_fenced_off();
         let finished = matches!(workload.status.stage, Stage::Finished(..));
         if workload.deleting {
+            // A fence keeps the finalizer, but not the quota.
+            if entry.reservation().is_some() && entry.is_quiet() && !releasable {
+                let (stage, exit) =
+                    (&workload.status.stage, Exit::evict(Cause::Deactivated, "the Workload was deleted"));
+                return Some(match stage {
+                    Stage::Evicting(_) => set_status(self.released(&workload.status), None),
+                    _ => set_status(self.leave(entry, &workload.status, stage.reservation(), &exit, true).0, None),
+                });
+            }
             // The job's templates are restored from the Workload's.
             return (releasable && entry.job_is_at_rest()).then(|| plain(WorkloadEdit::RemoveFinalizer));
         }
@@ -115,6 +129,9 @@ impl Core {
         }
         if entry.result().is_some() {
             return None;
+        }
+        if let Some(probe) = entry.probe() {
+            return self.step_probe(entry, &workload.status, probe);
         }
         if let Some(proposal) = &entry.proposal {
             return Some(self.store(entry, &workload.status, proposal));
@@ -206,9 +223,12 @@ impl Core {
         }
     }
 
-    pub(super) fn write_workload(&mut self, entry: &mut Entry, edit: WorkloadEdit, intent: WorkloadIntent) {
+    pub(super) fn write_workload(&mut self, entry: &mut Entry, mut edit: WorkloadEdit, intent: WorkloadIntent) {
+        if let WorkloadEdit::SetStatus(status) = &mut edit {
+            status.earlier = entry.earlier_under(status);
+        }
         let version = entry.workload.as_ref().map(|workload| workload.version);
-        if let (Some(proposal), WorkloadIntent::Reserve) = (&mut entry.proposal, &intent) {
+        if let (Some(proposal), WorkloadIntent::Reserve | WorkloadIntent::Move(_)) = (&mut entry.proposal, &intent) {
             proposal.sent_against = version;
         }
         entry.workload_slot.begin(intent, version);
@@ -230,9 +250,11 @@ impl Core {
                 entry.templates_agreed =
                     entry.workload.as_ref().map(|workload| (templates, workload.outline.templates));
             }
-            (WorkloadIntent::Reserve, WriteResult::Refused(_)) => entry.proposal = None,
+            (WorkloadIntent::Reserve | WorkloadIntent::Move(_), WriteResult::Refused(_)) => entry.proposal = None,
             (WorkloadIntent::Verify, WriteResult::Done) => entry.settle_doubt(),
-            (WorkloadIntent::Other(Some(event)), WriteResult::Done) => self.announce(*event),
+            (WorkloadIntent::Other(Some(event)) | WorkloadIntent::Move(Some(event)), WriteResult::Done) => {
+                self.announce(*event);
+            }
             _ => {}
         }
     }
@@ -250,6 +272,12 @@ impl Entry {
         }
         let mend = "Editing the job's pod template, or deleting this Workload, queues the job again";
         self.cannot_start.as_ref().map(|message| finish(Outcome::FailedToStart, &format!("{message}. {mend}")))
+    }
+
+    fn follow_earlier(&self, workload: &WorkloadRecord) -> Option<Step> {
+        let stored = &workload.status;
+        let is_ours_to_write = !workload.unreadable && (workload.has_finalizer || !workload.deleting);
+        (is_ours_to_write && self.earlier_under(stored) != stored.earlier).then(|| set_status(stored.clone(), None))
     }
 
     /// Passes the job's edits on. While quota is reserved, only one WorkloadPriorityClass may replace another.

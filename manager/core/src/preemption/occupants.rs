@@ -121,15 +121,13 @@ impl Occupants {
     pub(crate) fn making_way(&self, cluster: &str, claimed: &Placement, victims: &[Victim]) -> Vec<AttemptId> {
         let (nodes, tags): (BTreeSet<&Name>, BTreeSet<u64>) =
             (node_names(claimed).collect(), victims.iter().map(|victim| victim.tag).collect());
-        let makes_way = |one: &&Occupant| {
-            one.placement_on(cluster)
-                .is_some_and(|held| tags.contains(&one.tag) || node_names(held).any(|node| nodes.contains(node)))
+        let is_in_the_way = |one: &&Occupant| {
+            let held = one.placement_on(cluster).filter(|_| !tags.contains(&one.tag));
+            held.is_some_and(|held| node_names(held).any(|node| nodes.contains(node)))
         };
-        self.leaving()
-            .filter(|one| !one.tenure.claimed)
-            .filter(makes_way)
-            .filter_map(|one| one.attempt.clone())
-            .collect()
+        let named = tags.iter().filter_map(|tag| self.tagged(*tag)).filter(|one| one.placement_on(cluster).is_some());
+        let all = named.chain(self.leaving().filter(is_in_the_way));
+        all.filter(|one| !one.tenure.claimed).filter_map(|one| one.attempt.clone()).collect()
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Occupant> {

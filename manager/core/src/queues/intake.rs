@@ -15,8 +15,8 @@ impl Core {
         self.reconfigured |= Catalog::store(kind(&mut self.catalog), name, record);
     }
 
-    /// For what decides which nodes the workers' statuses count as left out.
-    pub(crate) fn configure_nodes<V: PartialEq>(
+    /// For what shows in the workers' statuses.
+    pub(crate) fn configure_workers<V: PartialEq>(
         &mut self,
         kind: fn(&mut Catalog) -> &mut BTreeMap<Name, V>,
         name: &Name,

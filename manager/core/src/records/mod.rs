@@ -64,7 +64,7 @@ pub struct FlavorResource {
 pub type Usage = BTreeMap<FlavorResource, i128>;
 
 /// Quota held in one ClusterQueue.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Charge {
     pub cluster_queue: Name,
     pub usage: Usage,

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::StopPolicy;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PolicyRecord {
     pub aging: Option<Aging>,
@@ -18,6 +20,30 @@ pub struct PolicyRecord {
     pub checkpoint_to_borrow: bool,
     pub keep_succeeded: Duration,
     pub keep_failed: Duration,
+    pub failover: Failover,
+    /// What a job may choose instead, in the order of [`Failover::ALL`].
+    pub allowed_failover: [bool; 3],
+}
+
+impl PolicyRecord {
+    pub(crate) fn allows(&self, mode: Failover) -> bool {
+        mode == self.failover || self.allowed_failover[mode as usize]
+    }
+}
+
+/// What happens to a job whose worker is lost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Failover {
+    /// It moves, and may run twice meanwhile.
+    #[default]
+    Requeue,
+    /// It moves once its shim has surely stopped it.
+    Fenced,
+    Never,
+}
+
+impl Failover {
+    pub const ALL: [Self; 3] = [Self::Requeue, Self::Fenced, Self::Never];
 }
 
 impl Default for PolicyRecord {
@@ -35,6 +61,8 @@ impl Default for PolicyRecord {
             checkpoint_to_borrow: false,
             keep_succeeded: Duration::ZERO,
             keep_failed: Duration::from_hours(24),
+            failover: Failover::Requeue,
+            allowed_failover: Failover::ALL.map(|mode| mode == Failover::Fenced),
         }
     }
 }
@@ -86,4 +114,5 @@ pub enum ClusterOrder {
 pub struct WorkerPolicyRecord {
     /// Cheaper clusters fill first.
     pub cost: i64,
+    pub stop: StopPolicy,
 }

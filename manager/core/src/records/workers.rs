@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Amounts, Charge, JobRef, Key, Labels, Name, PodsReport};
+use super::{Amounts, Charge, Failover, JobRef, Key, Labels, Name, PodsReport};
 use crate::{Lessons, Taint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,8 +51,18 @@ pub struct AssignmentRecord {
     pub planned: Placement,
     /// The same without the room that the shim has given back.
     pub placement: Placement,
-    pub grace: Duration,
+    pub frozen: Frozen,
     pub report: AttemptReport,
+}
+
+/// The terms that an attempt keeps, whatever becomes of the policy, the configuration and the job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Frozen {
+    pub failover: Failover,
+    /// `workerLostTimeout`
+    pub timeout: Duration,
+    /// No pod gets a longer grace period.
+    pub grace: Duration,
 }
 
 /// The part of an Assignment that changes.
@@ -99,6 +109,8 @@ pub enum Progress {
     Succeeded,
     Failed,
     Stopped,
+    /// Its shim stopped it, not having heard the manager for the timeout.
+    Fenced,
 }
 
 impl Progress {

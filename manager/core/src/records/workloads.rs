@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Amounts, Name, PodCounts, TopologyRequest, Version};
+use super::{Amounts, Failover, Name, PodCounts, TopologyRequest, Version};
 use crate::{NodeTerm, Outcome, Selector, Status, Time, Toleration};
 
 /// Names a job within its namespace.
@@ -40,6 +40,8 @@ pub struct JobRecord {
     pub edits: u64,
     /// How often it says that it saves its state.
     pub checkpoint_interval: Option<Duration>,
+    /// What it asks for in place of its queue's mode.
+    pub failover: Option<Failover>,
     /// How long its own controller lets one run last.
     pub deadline: Option<Duration>,
     /// What its status shows. It counts only for a job that runs on the manager cluster.

@@ -13,7 +13,11 @@ const JOBS: usize = 14;
 
 fn holds_after_every_move(world: &World) {
     let gpus = |charge: &Charge| charge.usage.values().sum::<i128>();
-    let reserved = world.workloads.values().filter_map(|workload| workload.status.stage.reservation());
+    // Nothing can keep a killed manager's reservation from landing. Its successor cancels it before anything runs.
+    let reserved = world.workloads.iter().filter_map(|(key, workload)| match &workload.status.stage {
+        Stage::Reserved(held) if world.posthumous.contains(&(key.clone(), held.attempt)) => None,
+        stage => stage.reservation(),
+    });
     assert!(
         reserved.map(|held| gpus(&held.charge)).sum::<i128>() <= COHORT_GPUS,
         "more is reserved than the cohort has"

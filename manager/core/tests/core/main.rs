@@ -6,6 +6,7 @@ mod backfill;
 mod checks;
 mod cohorts;
 mod economy;
+mod failover;
 mod faults;
 mod flavors;
 mod life;

@@ -68,8 +68,7 @@ fn a_silent_worker_gets_no_new_work_within_ten_seconds_and_keeps_what_it_has() {
     assert_eq!([reason(&world, "w1"), reason(&world, "w2")], ["ClientConnectionFailed", "ShimSilent"]);
     world.submit("new", job("q", 4));
     assert_eq!(world.places("new"), ["w3"]);
-    world.pass(2 * TIMEOUT.as_secs());
-    assert_eq!(world.events.iter().filter(|event| *event.reason == *"WorkerLost").count(), 1);
+    world.pass(TIMEOUT.as_secs() - 20);
     world.worker("w1").cut = false;
     world.pass(2);
     assert_eq!((world.places("old"), world.starts.len(), reason(&world, "w1")), (vec!["w1"], 2, "Active"));
@@ -115,9 +114,9 @@ fn a_long_grace_period_does_not_hold_quota_on_a_lost_worker() {
     world.submit("next", job("q", 8));
     world.worker("w1").cut = true;
     world.delete_job("train");
-    world.pass(TIMEOUT.as_secs());
+    world.pass(TIMEOUT.as_secs() - 3);
     assert!(world.places("next").is_empty());
-    world.pass(10);
+    world.pass(3);
     assert_eq!(world.places("next"), ["w2"]);
 }
 

@@ -3,11 +3,16 @@
 //! Fields may be added with defaults. Any other change needs a new version, and a reader for each older one.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use fleetq_core::{Amounts, Bar, Lessons, Name, Reservation, Stage, Status, Target, Terms, Time};
+use fleetq_core::{
+    Amounts, Bar, EarlierAttempt, Frozen, Lessons, Name, Reservation, Stage, Status, Target, Terms, Time,
+};
+use fleetq_crds::fleet::Failover;
 use serde::{Deserialize, Serialize};
 
 use super::claim::StoredClaim;
+use crate::records::workers::{api_failover, failover};
 
 pub(super) const CONDITION: &str = "fleetq.dev/Dispatch";
 const VERSION: u32 = 1;
@@ -25,6 +30,10 @@ pub(super) struct Dispatch {
     clusters: Vec<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    frozen: Option<StoredTerms>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<StoredAttempt>,
     /// Unix milliseconds, since the conditions' whole seconds do not tell which of two workloads is the newer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reserved_at: Option<u64>,
@@ -38,6 +47,35 @@ pub(super) struct Dispatch {
     pub(super) claim: Option<StoredClaim>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bars: Vec<StoredBar>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredTerms {
+    failover: Failover,
+    timeout_seconds: u64,
+    grace_seconds: u64,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct StoredAttempt {
+    cluster: Name,
+    attempt: u64,
+    frozen: StoredTerms,
+    pods: u32,
+}
+
+impl From<Frozen> for StoredTerms {
+    fn from(Frozen { failover, timeout, grace }: Frozen) -> Self {
+        Self { failover: api_failover(failover), timeout_seconds: timeout.as_secs(), grace_seconds: grace.as_secs() }
+    }
+}
+
+impl From<StoredTerms> for Frozen {
+    fn from(stored: StoredTerms) -> Self {
+        let (timeout, grace) = (Duration::from_secs(stored.timeout_seconds), Duration::from_secs(stored.grace_seconds));
+        Self { failover: failover(stored.failover), timeout, grace }
+    }
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -70,12 +108,20 @@ impl Dispatch {
             Stage::Finished(_, ran_under) => (ran_under.as_deref(), None),
             other => (other.reservation().map(AsRef::as_ref), None),
         };
+        let earlier = |EarlierAttempt { cluster, number, frozen, pods }| StoredAttempt {
+            cluster,
+            attempt: number,
+            frozen: frozen.into(),
+            pods,
+        };
         let target = held.and_then(|held| held.target.as_ref());
         Self {
             version: VERSION,
             attempt: status.last_attempt,
             clusters: target.iter().map(|target| target.cluster.clone()).collect(),
             check: target.map(|target| target.check.clone()),
+            frozen: target.map(|target| target.frozen.into()),
+            earlier: status.earlier.iter().cloned().map(earlier).collect(),
             reserved_at: held.map(|held| held.terms.at.0),
             admitted_at: status.admitted_at.map(|at| at.0),
             aged_to: held.and_then(|held| held.terms.aged_to),
@@ -110,7 +156,18 @@ impl Dispatch {
     }
 
     pub(super) fn target(&self) -> Option<Target> {
-        Some(Target { cluster: self.clusters.first()?.clone(), check: self.check.clone()? })
+        let frozen = self.frozen.unwrap_or_default().into();
+        Some(Target { cluster: self.clusters.first()?.clone(), check: self.check.clone()?, frozen })
+    }
+
+    pub(super) fn earlier(&self) -> Vec<EarlierAttempt> {
+        let attempt = |StoredAttempt { cluster, attempt, frozen, pods }: &StoredAttempt| EarlierAttempt {
+            cluster: cluster.clone(),
+            number: *attempt,
+            frozen: (*frozen).into(),
+            pods: *pods,
+        };
+        self.earlier.iter().map(attempt).collect()
     }
 
     pub(super) fn into_bars(self) -> Vec<Bar> {

@@ -26,13 +26,16 @@ const WAITS: [(WaitKind, &str); 3] =
 const OUTCOMES: [(Outcome, &str); 3] =
     [(Outcome::Failed, "Failed"), (Outcome::Succeeded, "Succeeded"), (Outcome::FailedToStart, "FailedToStart")];
 /// A preemption is not among these, since its ground is in a condition of its own.
-const CAUSES: [(Cause, &str); 11] = [
+const CAUSES: [(Cause, &str); 14] = [
     (Cause::AdmissionCheck, "AdmissionCheck"),
     (Cause::CheckRejected, "DeactivatedDueToAdmissionCheck"),
     (Cause::Deactivated, "Deactivated"),
     (Cause::ClusterQueueStopped, "ClusterQueueStopped"),
     (Cause::LocalQueueStopped, "LocalQueueStopped"),
     (Cause::NodeFailures, "NodeFailures"),
+    (Cause::WorkerLost, "WorkerLost"),
+    (Cause::WorkerDrained, "WorkerDrained"),
+    (Cause::Fenced, "Fenced"),
     (Cause::JobSuspended, "JobSuspended"),
     (Cause::JobEdited, "JobEdited"),
     (Cause::PodsReadyTimeout, "PodsReadyTimeout"),

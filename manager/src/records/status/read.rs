@@ -41,6 +41,7 @@ pub(crate) fn read(workload: &Workload) -> (Status, bool) {
         ran: Duration::from_secs(count(stored.accumulated_past_execution_time_seconds).into()),
         readiness: workload.condition(PODS_READY).map(readiness),
         reclaimable: reclaimable(&stored.reclaimable_pods),
+        earlier: dispatch.earlier(),
         bars: dispatch.into_bars(),
     };
     (status, unreadable)

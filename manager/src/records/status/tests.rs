@@ -9,11 +9,14 @@ use super::{GROUNDS, read, written};
 
 const NOW: Time = Time(1_800_000_000_000);
 
+const FROZEN: Frozen =
+    Frozen { failover: Failover::Fenced, timeout: Duration::from_mins(5), grace: Duration::from_secs(30) };
+
 fn reservation() -> Arc<Reservation> {
     let usage = [("cpu", 1500), ("memory", 36 << 30)]
         .map(|(resource, amount)| (FlavorResource { flavor: "h100".into(), resource: resource.into() }, amount));
     let grant = Grant { name: "main".into(), count: 3, usage: usage.into(), topology: None };
-    let target = Target { cluster: "west".into(), check: "dispatch".into() };
+    let target = Target { cluster: "west".into(), check: "dispatch".into(), frozen: FROZEN };
     Arc::new(Reservation::new("team".into(), 7, Some(target), vec![grant], Terms { at: NOW, aged_to: None }))
 }
 

@@ -174,7 +174,12 @@ impl Draft {
             | Cause::TimeLimit => "Reactivated",
             Cause::ClusterQueueStopped => "ClusterQueueRestarted",
             Cause::LocalQueueStopped => "LocalQueueRestarted",
-            Cause::NodeFailures | Cause::JobEdited | Cause::Preempted(_) => eviction_reason(cause),
+            Cause::NodeFailures
+            | Cause::WorkerLost
+            | Cause::WorkerDrained
+            | Cause::Fenced
+            | Cause::JobEdited
+            | Cause::Preempted(_) => eviction_reason(cause),
         };
         self.set(REQUEUED, true, reason, "It is back in line");
     }

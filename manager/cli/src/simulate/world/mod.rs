@@ -160,7 +160,7 @@ impl<'a> World<'a> {
                 self.edit_assignment(index(&key)?, &key, &id, edit);
                 (key, Write::Assignment(id))
             }
-            Action::Announce(_) | Action::Report(_) => return Ok(()),
+            Action::Echo { .. } | Action::Announce(_) | Action::Report(_) => return Ok(()),
         };
         self.tell(Observation::Written(key, write, WriteResult::Done));
         Ok(())

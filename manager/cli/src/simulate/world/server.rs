@@ -39,6 +39,7 @@ impl World<'_> {
             clusters: Ok(Selector::default()),
             edits: 0,
             checkpoint_interval: job.checkpoint_interval,
+            failover: None,
             deadline: None,
             pods: PodsReport::default(),
         };

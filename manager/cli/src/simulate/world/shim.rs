@@ -28,7 +28,7 @@ impl World<'_> {
             AssignmentEdit::Create(new) => {
                 let (charge, placement, report) = (new.charge, new.placement, AttemptReport::default());
                 let (key, id, planned) = (key.clone(), id.clone(), placement.clone());
-                let record = AssignmentRecord { key, id, charge, planned, placement, grace: new.grace, report };
+                let record = AssignmentRecord { key, id, charge, planned, placement, frozen: new.frozen, report };
                 self.assignments.insert(attempt, Assignment { record, run: None, ends_at: None, saves_at: None });
                 match (new.launch, new.hold) {
                     (None, _) => Told::Stop,
@@ -39,7 +39,7 @@ impl World<'_> {
             AssignmentEdit::Start(new) => {
                 if let Some(Assignment { record, .. }) = self.assignments.get_mut(&attempt) {
                     record.planned = new.placement.clone();
-                    (record.charge, record.placement, record.grace) = (new.charge, new.placement, new.grace);
+                    (record.charge, record.placement, record.frozen) = (new.charge, new.placement, new.frozen);
                 }
                 Told::Run
             }
@@ -79,7 +79,7 @@ impl World<'_> {
                 let eviction = self.core.workload(&record.key).and_then(|workload| workload.status.eviction.as_ref());
                 fate.preemptions += u32::from(eviction.is_some_and(|one| matches!(one.cause, Cause::Preempted(_))));
                 // A job's grace period is its time to stop, which its queue may have capped.
-                run.stop(record.grace, fate, now);
+                run.stop(record.frozen.grace, fate, now);
             }
             (Told::Hold | Told::Run, Some(_)) | (Told::Checkpoint, None) => {}
         }

@@ -3,7 +3,7 @@
 use super::*;
 
 fn set_cost(world: &mut World, worker: &str, cost: i64) {
-    world.configure(Observation::WorkerPolicy(worker.into(), Some(WorkerPolicyRecord { cost })));
+    world.configure(Observation::WorkerPolicy(worker.into(), Some(WorkerPolicyRecord { cost, ..Default::default() })));
     world.settle();
 }
 

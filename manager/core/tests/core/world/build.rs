@@ -123,6 +123,7 @@ pub(crate) struct Spec {
     pub(crate) time_limit: Option<Duration>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) checkpoint_interval: Option<Duration>,
+    pub(crate) failover: Option<Failover>,
     pub(crate) conduct: Conduct,
 }
 
@@ -147,6 +148,7 @@ pub(crate) fn gang(queue: &str, count: u32, gpus: i64) -> Spec {
         time_limit: None,
         deadline: None,
         checkpoint_interval: None,
+        failover: None,
         conduct: Conduct::default(),
     }
 }
@@ -154,6 +156,10 @@ pub(crate) fn gang(queue: &str, count: u32, gpus: i64) -> Spec {
 impl Spec {
     pub(crate) fn priority(self, priority: i32) -> Self {
         Self { priority, ..self }
+    }
+
+    pub(crate) fn fenced(self) -> Self {
+        Self { failover: Some(Failover::Fenced), ..self }
     }
 
     pub(crate) fn pod(mut self, change: impl FnOnce(&mut PodSet)) -> Self {

@@ -37,7 +37,7 @@ impl Request {
             Action::Job(key, _) => (key, Write::Job),
             Action::Workload(key, _) => (key, Write::Workload),
             Action::Assignment(key, id, _) => (key, Write::Assignment(id.clone())),
-            Action::Announce(_) | Action::Report(_) => unreachable!(),
+            Action::Echo { .. } | Action::Announce(_) | Action::Report(_) => unreachable!(),
         };
         Observation::Written(key.clone(), write, result)
     }
@@ -65,6 +65,8 @@ pub(crate) struct World {
     pub(crate) workers: BTreeMap<Name, Worker>,
     watches: BTreeMap<&'static str, VecDeque<Observation>>,
     requests: Vec<Request>,
+    /// The attempts whose reservations a killed manager had sent.
+    pub(crate) posthumous: Vec<(Key, u64)>,
     answers: Vec<Vec<Observation>>,
     /// Every request is answered at once, so that what is stored is what the core knows when it decides.
     pub(crate) is_prompt: bool,
@@ -108,6 +110,7 @@ impl World {
             workers: BTreeMap::new(),
             watches: BTreeMap::new(),
             requests: Vec::new(),
+            posthumous: Vec::new(),
             answers: Vec::new(),
             is_prompt: false,
             flakiness: None,
@@ -173,7 +176,12 @@ impl World {
             match (&request.action, self.dice.below(2)) {
                 (_, 0) => {}
                 (Action::Assignment(..), _) => _ = self.serve(&request),
-                _ => self.requests.push(request),
+                (action, _) => {
+                    if let Action::Workload(key, WorkloadEdit::SetStatus(status)) = action {
+                        self.posthumous.push((key.clone(), status.last_attempt));
+                    }
+                    self.requests.push(request);
+                }
             }
         }
         self.answers.clear();
@@ -182,8 +190,18 @@ impl World {
         let workloads =
             self.workloads.iter().map(|(key, one)| Observation::Workload(key.clone(), Box::new(one.clone())));
         let jobs = self.jobs.iter().map(|(key, one)| Observation::Job(key.clone(), Box::new(one.clone())));
-        let listed =
-            self.configuration.iter().cloned().chain(workloads).chain(jobs).chain([Observation::ManagerListed]);
+        let silent = self.workers.keys().filter(|name| {
+            self.worker_report(name).is_some_and(|report| matches!(report, Report::Worker { shim_silent: true, .. }))
+        });
+        let silent = silent.map(|name| Observation::Worker(name.clone(), WorkerNews::WasSilent));
+        let listed = self
+            .configuration
+            .iter()
+            .cloned()
+            .chain(silent)
+            .chain(workloads)
+            .chain(jobs)
+            .chain([Observation::ManagerListed]);
         self.tell(listed.collect());
         self.workers.values_mut().for_each(Worker::reconnect);
     }
@@ -208,6 +226,10 @@ impl World {
     fn receive(&mut self, action: Action) {
         trace(self.now, &action);
         match &action {
+            Action::Echo { cluster, beat } => {
+                let now = self.now;
+                self.worker(cluster).echo(*beat, now);
+            }
             Action::Announce(event) => self.events.push(event.clone()),
             Action::Report(report) => self.reports.push(report.clone()),
             Action::Job(key, _) | Action::Workload(key, _) | Action::Assignment(key, ..) => {

@@ -25,10 +25,11 @@ impl World {
         self.settle();
     }
 
-    /// Submits without waiting.
+    /// Submits without waiting. `a#2` is a second job with the name `a`.
     pub(crate) fn send(&mut self, name: &str, spec: Spec) {
+        let shown = name.split('#').next().unwrap().into();
         let job = JobRecord {
-            id: JobRef { api_version: "batch/v1".into(), kind: "Job".into(), name: name.into(), uid: name.into() },
+            id: JobRef { api_version: "batch/v1".into(), kind: "Job".into(), name: shown, uid: name.into() },
             version: 0,
             created: whole(self.now),
             deleting: false,
@@ -43,6 +44,7 @@ impl World {
             clusters: Ok(spec.clusters.clone()),
             edits: 0,
             checkpoint_interval: spec.checkpoint_interval,
+            failover: spec.failover,
             deadline: spec.deadline,
             pods: PodsReport::default(),
         };
@@ -121,7 +123,7 @@ impl World {
                 self.worker(&id.cluster).serve(key, id, edit, conduct, now);
                 (None, WriteResult::Done)
             }
-            Action::Announce(_) | Action::Report(_) => unreachable!(),
+            Action::Echo { .. } | Action::Announce(_) | Action::Report(_) => unreachable!(),
         };
         (found.into_iter().collect(), result)
     }

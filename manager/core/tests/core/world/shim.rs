@@ -14,6 +14,8 @@ pub(crate) struct Held {
     replaces: Vec<AttemptId>,
     /// Someone deleted it, and its pods are still stopping.
     deleted: bool,
+    /// The last beat that the manager is known to have read, on the worker's clock.
+    permitted: i64,
     stopped_at: Option<Time>,
     succeeds_at: Option<Time>,
     saves_at: Option<Time>,
@@ -31,13 +33,20 @@ impl Held {
         self.deleted || self.record.report.told == Told::Stop
     }
 
-    fn task(&self, now: Time) -> Option<Task> {
-        let (report, unwanted) = (&self.record.report, self.is_unwanted());
+    fn has_lapsed(&self, clock: i64) -> bool {
+        let Frozen { failover, timeout, .. } = self.record.frozen;
+        let is_due = failover == Failover::Fenced && self.record.report.told != Told::Hold;
+        is_due && u64::try_from(clock - self.permitted).is_ok_and(|age| Duration::from_millis(age) >= timeout)
+    }
+
+    fn task(&self, now: Time, clock: i64) -> Option<Task> {
+        let (report, unwanted) = (&self.record.report, self.is_unwanted() || self.has_lapsed(clock));
+        let end = if self.is_unwanted() { Progress::Stopped } else { Progress::Fenced };
         let has_come = |time: Option<Time>| time.is_some_and(|at| at <= now);
         match report.progress {
-            Progress::Pending | Progress::Held if unwanted => Some(Task::End(Progress::Stopped)),
+            Progress::Pending | Progress::Held if unwanted => Some(Task::End(end)),
             Progress::Pending => Some(Task::Judge),
-            Progress::Accepted if has_come(self.stopped_at) => Some(Task::End(Progress::Stopped)),
+            Progress::Accepted if has_come(self.stopped_at) => Some(Task::End(end)),
             Progress::Accepted if unwanted => self.stopped_at.is_none().then_some(Task::BeginStop),
             Progress::Accepted if has_come(self.succeeds_at) => Some(Task::End(Progress::Succeeded)),
             Progress::Accepted if has_come(self.saves_at) => Some(Task::Save),
@@ -67,6 +76,7 @@ pub(crate) struct Worker {
     pub(crate) skew: i64,
     /// Writes by the manager and by the shim.
     pub(crate) writes: usize,
+    pub(crate) echoes: usize,
 }
 
 impl Worker {
@@ -91,10 +101,20 @@ impl Worker {
     }
 
     pub(super) fn beat(&mut self, now: Time) {
-        if self.shim_is_down {
+        if self.cut {
+            // A connection that has hung delivers no old beats.
+        } else if self.shim_is_down {
             self.news.push_back(WorkerNews::Answered);
         } else {
             self.news.extend([WorkerNews::Ended(self.ended.clone()), WorkerNews::Beat(self.clock(now))]);
+        }
+    }
+
+    pub(super) fn echo(&mut self, beat: i64, now: Time) {
+        let clock = self.clock(now);
+        self.echoes += 1;
+        for held in self.held.iter_mut().filter(|held| !self.cut && !held.has_lapsed(clock)) {
+            held.permitted = held.permitted.max(beat);
         }
     }
 
@@ -121,8 +141,9 @@ impl Worker {
             (AssignmentEdit::Start(new), Told::Hold) => {
                 assert!(new.launch.is_some(), "{key} is started without a job");
                 let record = &mut held.record;
-                (record.charge, record.placement, record.grace) =
-                    (new.charge.clone(), new.placement.clone(), new.grace);
+                (record.charge, record.placement, record.frozen) =
+                    (new.charge.clone(), new.placement.clone(), new.frozen);
+                held.permitted = new.beat;
                 record.planned = new.placement.clone();
                 self.end_hold(at, Told::Run);
             }
@@ -171,12 +192,13 @@ impl Worker {
                 charge,
                 planned,
                 placement,
-                grace: new.grace,
+                frozen: new.frozen,
                 report,
             },
             conduct,
             replaces: new.hold.clone().unwrap_or_default(),
             deleted: false,
+            permitted: new.beat,
             stopped_at: None,
             succeeds_at: None,
             saves_at: None,
@@ -223,16 +245,17 @@ impl Worker {
 
     /// The Assignments on which the shim has something to do.
     pub(super) fn due(&self, now: Time) -> impl Iterator<Item = usize> {
-        (0..self.held.len()).filter(move |at| !self.shim_is_down && self.held[*at].task(now).is_some())
+        (0..self.held.len()).filter(move |at| !self.shim_is_down && self.held[*at].task(now, self.clock(now)).is_some())
     }
 
     /// Returns the attempt that it started, if it did.
     pub(super) fn act(&mut self, at: usize, now: Time) -> Option<AttemptId> {
+        let clock = self.clock(now);
         let held = &mut self.held[at];
-        match held.task(now)? {
+        match held.task(now, clock)? {
             Task::Judge => return self.judge(at, now),
             Task::BeginStop => {
-                held.stopped_at = Some(now + held.conduct.exit_time.min(held.record.grace).max(self.stop_time));
+                held.stopped_at = Some(now + held.conduct.exit_time.min(held.record.frozen.grace).max(self.stop_time));
             }
             Task::End(progress) => {
                 self.writes += 1;

@@ -85,6 +85,15 @@ impl World {
         self.reports.iter().rev().find(is_on_it).expect("a report on the queue")
     }
 
+    pub(crate) fn worker_report(&self, worker: &str) -> Option<&Report> {
+        self.reports.iter().rev().find(|report| matches!(report, Report::Worker { name, .. } if **name == *worker))
+    }
+
+    /// The reasons of a job's Events, in order.
+    pub(crate) fn reasons(&self, job: &str) -> Vec<&str> {
+        self.events.iter().filter(|event| *event.key.name == *job).map(|event| &*event.reason).collect()
+    }
+
     pub(crate) fn queue_report(&self, queue: &str) -> (&QueueReport, bool) {
         let Report::ClusterQueue { status, releasable, .. } = self.latest_report(queue) else { unreachable!() };
         (status, *releasable)

@@ -1,0 +1,111 @@
+//! A workload whose worker is lost keeps its reservation and stands in line. It gives that up only for a place that
+//! another worker's shim has accepted on hold, so one with nowhere to go is still there when its worker returns.
+//!
+//! The hold is not stored. After a restart it is stopped like any Assignment that no Workload names.
+
+use std::sync::Arc;
+
+use super::attempt::Attempt;
+use super::entry::{Entry, EntryId};
+use super::eviction::Exit;
+use super::proposal::Proposal;
+use super::workload::{Step, WorkloadIntent, set_status};
+use crate::{Cause, Charge, Core, Failover, Progress, Reservation, Status, WorkloadEdit};
+
+impl Entry {
+    /// The proposal that takes it off a lost worker.
+    pub(super) fn move_proposal(&self) -> Option<&Proposal> {
+        self.proposal.as_ref().filter(|proposal| proposal.leaves.is_some())
+    }
+
+    /// The same, for as long as the old reservation is stored.
+    pub(super) fn probe(&self) -> Option<&Proposal> {
+        self.move_proposal().filter(|_| self.reservation().is_some())
+    }
+
+    pub(super) fn moves_to(&self, attempt: &Attempt) -> Option<&Proposal> {
+        self.move_proposal().filter(|proposal| attempt.serves(&proposal.reservation))
+    }
+
+    /// Either reservation may be the one that stays, so a probe holds the larger of each amount.
+    pub(super) fn charge_while_probing(&self, new: &Reservation) -> Option<Arc<Charge>> {
+        let old = self.probe().and(self.stored_charge())?;
+        let mut both = new.charge.clone();
+        for (counted, amount) in &old.usage {
+            if both.usage.get(counted) < Some(amount) {
+                Arc::make_mut(&mut both).usage.insert(counted.clone(), *amount);
+            }
+        }
+        Some(both)
+    }
+}
+
+impl Core {
+    /// Whether it may look for another place.
+    pub(super) fn is_adrift(&self, entry: &Entry) -> bool {
+        let Some(attempt) = entry.permission().and_then(|held| entry.attempt_of(held)) else { return false };
+        attempt.is_lost
+            && attempt.frozen.failover != Failover::Never
+            && !attempt.is_unstarted()
+            && !attempt.has_ended()
+            && self.doom_of(entry).is_none()
+    }
+
+    /// Runs `look` as if a workload held no quota, so that it can be given the same again.
+    pub(crate) fn without_charge_of<T>(&mut self, id: Option<EntryId>, look: impl FnOnce(&Self) -> T) -> T {
+        let Some(own) = id.and_then(|id| self.entries.occupant(id)) else { return look(self) };
+        self.occupants.remove(&own);
+        self.quota.apply(&own.charge, own.tenure, -1);
+        let seen = look(self);
+        self.quota.apply(&own.charge, own.tenure, 1);
+        self.occupants.insert(&own);
+        seen
+    }
+
+    fn probe_exit(&self, entry: &Entry, probe: &Proposal) -> Option<Exit> {
+        let attempt = entry.attempt_of(&probe.reservation);
+        attempt.and_then(|attempt| self.attempt_exit(attempt)).or_else(|| self.route_exit(&probe.reservation))
+    }
+
+    /// A refusal ends a probe only once its bar is stored, or the same place would be tried again at once.
+    pub(super) fn probe_has_failed(&self, entry: &Entry) -> bool {
+        let Some(probe) = entry.probe() else { return false };
+        let is_barred = probe.reservation.target.as_ref().is_some_and(|target| entry.is_barred(&target.cluster));
+        self.probe_exit(entry, probe).is_some_and(|exit| is_barred || !exit.bars())
+    }
+
+    pub(super) fn step_probe(&self, entry: &Entry, stored: &Status, probe: &Proposal) -> Option<Step> {
+        let (old, new) = (entry.reservation()?, &probe.reservation);
+        if let Some(exit) = self.probe_exit(entry, probe) {
+            let (status, event, _) = self.heed(entry, stored, Some(new), &exit);
+            return Some(set_status(status, event));
+        }
+        entry.attempt_of(new).filter(|attempt| attempt.progress() == Progress::Held)?;
+        let (from, to) = (&old.target.as_ref()?.cluster, &new.target.as_ref()?.cluster);
+        let exit = Exit::evict(Cause::WorkerLost, format!("{from} is lost, so it moves to {to}"));
+        let (status, event) = self.leave(entry, stored, Some(old), &exit, true);
+        Some((WorkloadEdit::SetStatus(Box::new(status)), WorkloadIntent::Move(event.map(Box::new))))
+    }
+
+    /// Tells a job's owner when its worker is lost, and when it has come back in time.
+    pub(super) fn tell_of_loss(&mut self, entry: &mut Entry, at: usize) {
+        let attempt = &entry.attempts[at];
+        let cluster = &attempt.id.cluster;
+        let is_back = self.fleet.is_active(cluster) && attempt.progress() == Progress::Accepted;
+        let is_news = if attempt.loss_told { is_back && entry.proposal.is_none() } else { attempt.is_lost };
+        if !is_news || attempt.is_unstarted() || !entry.wants(attempt) {
+            return;
+        }
+        let next = match attempt.frozen.failover {
+            Failover::Never => "Its failover mode is Never, so it waits. Suspend and resume it to move it".to_owned(),
+            _ if entry.is_fenced_by(attempt) => format!("It is Fenced, and {}", self.end_of_fence(attempt)),
+            _ => "It moves as soon as another cluster has a place for it".to_owned(),
+        };
+        self.announce(if attempt.loss_told {
+            entry.event("Adopted", &format!("{cluster} is back, and the job has run on there"))
+        } else {
+            entry.warning("WorkerLost", &format!("{cluster}, where the job runs, is lost. {next}"))
+        });
+        entry.attempts[at].loss_told ^= true;
+    }
+}
