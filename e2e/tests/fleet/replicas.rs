@@ -106,6 +106,7 @@ fn a_standby_manager_takes_over_from_a_leader_that_is_killed_frozen_or_stopped()
         t.wait_workload("killed", |workload| is_true(workload, "QuotaReserved")).await?;
         println!("with a lease of 5 s, admissions paused for {:.1?}", killed.elapsed());
         t.wait_running("killed", 1).await?;
+        t.worker(0).wait("Heartbeat", fleetq_crds::fleet::ROLL_CALL, |_| true).await?;
         leader.start().await?;
 
         assert_late_leader_is_harmless(t, t.manager(), "frozen").await?;

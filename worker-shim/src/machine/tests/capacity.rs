@@ -23,6 +23,14 @@ fn beats_come_quickly_at_first_and_then_every_two_seconds() {
 }
 
 #[test]
+fn a_roll_call_is_answered_with_a_beat_at_once() {
+    let mut rig = Rig::new(1);
+    rig.pass(3_500);
+    rig.see(crate::machine::Observation::RollCall);
+    assert_eq!(rig.beat.beat, START + 3_500);
+}
+
+#[test]
 fn the_first_beat_waits_until_the_slices_are_stored() {
     let mut rig = Rig::new(0);
     rig.nodes.insert("n0".into(), node("n0"));
