@@ -85,6 +85,8 @@ fn every_setting_of_a_policy_reaches_the_core() {
         "maxTerminationGrace": "6m",
         "requireCheckpointToBorrow": true,
         "keepOnWorker": {"succeeded": "7m", "failed": "8m"},
+        "failover": "Fenced",
+        "allowedFailover": ["Never"],
     });
     let minutes = Duration::from_mins;
     let expected = PolicyRecord {
@@ -100,6 +102,8 @@ fn every_setting_of_a_policy_reaches_the_core() {
         checkpoint_to_borrow: true,
         keep_succeeded: minutes(7),
         keep_failed: minutes(8),
+        failover: fleetq_core::Failover::Fenced,
+        allowed_failover: [false, false, true],
     };
     assert_eq!(queues::policy(&object(&spec, &Value::Null)), expected);
     assert_eq!(queues::policy(&QueuePolicy::default()), PolicyRecord::default());

@@ -31,7 +31,8 @@ fn status(stage: Stage) -> Status {
         message: "no \"data\"".into(),
         lessons,
     };
-    Status { stage, last_attempt: 7, bars: vec![bar], ..Status::default() }
+    let earlier = vec![EarlierAttempt { cluster: "north".into(), number: 6, frozen: FROZEN, pods: 3 }];
+    Status { stage, last_attempt: 7, earlier, bars: vec![bar], ..Status::default() }
 }
 
 fn store(workload: &mut Workload, status: &Status) {
@@ -119,6 +120,9 @@ fn every_cause_reads_back_and_has_kueues_reasons() {
         deactivated(Cause::RequeueLimit, "DeactivatedDueToRequeuingLimitExceeded", "RequeuingLimitExceeded"),
         deactivated(Cause::TimeLimit, "DeactivatedDueToMaximumExecutionTimeExceeded", "MaximumExecutionTimeExceeded"),
         (Cause::PodsReadyTimeout, "PodsReadyTimeout", "", ["PodsReadyTimeout", "WaitForRecovery"], "BackoffFinished"),
+        (Cause::WorkerLost, "WorkerLost", "", ["WorkerLost", ""], "WorkerLost"),
+        (Cause::WorkerDrained, "WorkerDrained", "", ["WorkerDrained", ""], "WorkerDrained"),
+        (Cause::Fenced, "Fenced", "", ["Fenced", ""], "Fenced"),
     ] {
         let mut workload = Workload::default();
         let readiness = Some((Readiness::WaitForRecovery, NOW));
