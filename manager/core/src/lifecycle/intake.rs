@@ -127,7 +127,10 @@ impl Core {
     /// The shim's word that no pod is left may overtake the news of the deletion.
     pub(crate) fn observe_ended(&mut self, id: EntryId, cluster: &Name, ended: &[(Name, u64)]) {
         let Some(mut entry) = self.entries.take(id) else { return };
-        for attempt in entry.attempts.iter_mut().filter(|attempt| attempt.id.cluster == *cluster) {
+        // One that a late create has brought back is refused, and has yet to be deleted again.
+        for attempt in
+            entry.attempts.iter_mut().filter(|attempt| attempt.id.cluster == *cluster && !attempt.has_ended())
+        {
             if ended.iter().any(|(job, number)| *job == attempt.id.job.uid && *number == attempt.id.number) {
                 attempt.mark_deleted(true);
                 self.entries.dirty.insert(id);

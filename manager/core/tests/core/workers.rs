@@ -266,3 +266,19 @@ fn another_managers_assignment_is_reported_and_its_nodes_stay_booked() {
     world.settle();
     assert_eq!(world.running(), ["train"]);
 }
+
+#[test]
+fn an_assignment_that_a_late_create_brings_back_is_deleted_though_the_shim_names_it_as_ended() {
+    let mut world = running_on_w1();
+    let mut risen = world.assignment("train").unwrap().clone();
+    world.worker("w1").delete(0);
+    world.pass(4);
+    risen.report = AttemptReport { progress: Progress::Refused { passing: false }, ..AttemptReport::default() };
+    let (key, id) = (risen.key.clone(), risen.id.clone());
+    let ended = WorkerNews::Ended(vec![(id.job.uid.clone(), id.number)]);
+    for news in [WorkerNews::Assignment(Box::new(risen)), ended] {
+        world.core.handle(Observation::Worker("w1".into(), news), world.now);
+    }
+    let mut actions = std::iter::from_fn(|| world.core.poll_action());
+    assert!(actions.any(|action| action == Action::Assignment(key.clone(), id.clone(), AssignmentEdit::Delete)));
+}
