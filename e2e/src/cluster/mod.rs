@@ -105,7 +105,17 @@ impl Cluster {
         self.link.heal();
         self.restore_configuration()?;
         self.processes().iter().for_each(Process::thaw);
-        for process in self.processes() {
+        self.restart_control_plane().await?;
+        for replica in self.replicas() {
+            replica.start().await?;
+        }
+        Ok(())
+    }
+
+    /// Starts those of Kubernetes' servers that have ended.
+    pub async fn restart_control_plane(&self) -> Result<()> {
+        let replicas = self.replicas();
+        for process in self.processes().iter().filter(|process| replicas.iter().all(|it| it.name() != process.name())) {
             // After an outage of the API server, Kubernetes' own clients back off for up to a minute.
             if process.name().contains("/kube-") && process.started() < self.api_server().started() {
                 process.kill();

@@ -43,6 +43,7 @@ mod bare_job_mirror;
 mod bare_lab;
 mod bare_plugin;
 mod bare_pod_requests;
+mod lab_chaos;
 mod lab_command;
 mod lab_examples;
 mod replicas;

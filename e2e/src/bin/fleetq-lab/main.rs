@@ -1,5 +1,6 @@
 //! The lab's command line.
 
+mod chaos;
 mod demo;
 mod up;
 
@@ -33,6 +34,8 @@ enum Command {
     Demo,
     /// Keep a fleet running until Ctrl-C, for use with kubectl
     Up(up::Size),
+    /// Run many jobs through random cuts, kills and pauses, and check that none is lost or runs twice
+    Chaos(chaos::Arguments),
     /// Install the pinned Kubernetes programs into the cache, and print their folder
     Install {
         /// Where to get them [default: conda if the machine has it]
@@ -65,6 +68,7 @@ async fn run(arguments: Arguments) -> Result<()> {
     match arguments.command {
         Command::Demo => demo::run(plan).await,
         Command::Up(size) => up::run(plan, &size).await,
+        Command::Chaos(arguments) => chaos::run(plan, arguments).await,
         Command::Install { from } => say(programs::install(from).await?.display()),
     }
 }
