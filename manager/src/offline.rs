@@ -12,6 +12,12 @@ use serde_json::Value;
 use crate::records::{Classes, queues, status};
 use crate::{config, webhook};
 
+/// The translation between the core and a worker's objects, for the fault simulation.
+pub mod workers {
+    pub use crate::records::workers::{assignment_name, assignment_news, named_attempt, node};
+    pub use crate::writers::assignment_spec;
+}
+
 pub enum Record {
     ClusterQueue(Box<ClusterQueueRecord>),
     Cohort(CohortRecord),

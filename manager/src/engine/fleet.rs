@@ -41,17 +41,14 @@ impl Engine {
     }
 
     fn assignment_seen(&mut self, cluster: &Name, assignment: Assignment) -> WorkerNews {
-        let (name, record) = (assignment.name_any(), workers::assignment(&assignment));
-        // Where two MultiKueueClusters lead to one worker, each sees the other's Assignments as a stranger's.
-        let is_ours = assignment.spec.manager == self.cluster.identity && record.id.cluster == *cluster;
-        if !is_ours || name != workers::assignment_name(&record.id) {
-            return WorkerNews::Stranger(name.into(), (!record.report.progress.is_final()).then_some(record.placement));
-        }
+        let news = workers::assignment_news(&assignment, &self.cluster.identity, cluster);
+        let WorkerNews::Assignment(record) = &news else { return news };
+        let name = assignment.name_any();
         let (manifest, job_status) = (assignment.spec.manifest, assignment.status.and_then(|status| status.job_status));
         let (key, id, desired) = (record.key.clone(), record.id.clone(), assignment.spec.desired);
         let generation = assignment.metadata.generation.unwrap_or_default();
         let stored = StoredAssignment { key, id, generation, desired, manifest, job_status };
         self.store.assignments.insert((cluster.clone(), name), stored);
-        WorkerNews::Assignment(Box::new(record))
+        news
     }
 }

@@ -7,13 +7,15 @@ use std::time::Duration;
 use fleetq_core::{Amounts, AssignmentRecord, AttemptId, AttemptReport, Charge, FlavorResource, JobRef, Key, Name};
 use fleetq_core::{
     Failover, Frozen, Lessons, NodeRecord, Placement, PodCounts, PodSetPlacement, PodsReport, Progress, Told,
+    WorkerNews,
 };
 use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, NO_ROOM, NodeCapacity, Phase, STALE_BEAT};
+use kube::ResourceExt;
 
 use super::digest;
 use super::matching::{labels, names, taint};
 
-pub(crate) fn node(node: &NodeCapacity) -> NodeRecord {
+pub fn node(node: &NodeCapacity) -> NodeRecord {
     NodeRecord {
         name: node.name.as_str().into(),
         labels: labels(&node.labels),
@@ -58,6 +60,16 @@ fn placement(assignment: &Assignment) -> (Placement, PodCounts) {
     };
     let placement = assignment.spec.pod_sets.iter().map(pod_set).collect();
     (placement, reclaimable)
+}
+
+/// What an Assignment on this cluster means to the manager with this identity.
+pub fn assignment_news(seen: &Assignment, manager: &str, cluster: &str) -> WorkerNews {
+    let (name, record) = (seen.name_any(), assignment(seen));
+    // Where two MultiKueueClusters lead to one worker, each sees the other's Assignments as a stranger's.
+    if seen.spec.manager == manager && seen.spec.cluster == cluster && name == assignment_name(&record.id) {
+        return WorkerNews::Assignment(Box::new(record));
+    }
+    WorkerNews::Stranger(name.into(), (!record.report.progress.is_final()).then_some(record.placement))
 }
 
 pub(crate) fn assignment(assignment: &Assignment) -> AssignmentRecord {
@@ -146,12 +158,12 @@ pub(crate) fn api_failover(mode: Failover) -> fleet::Failover {
     }
 }
 
-pub(crate) fn assignment_name(id: &AttemptId) -> String {
+pub fn assignment_name(id: &AttemptId) -> String {
     AssignmentSpec::name_for(&id.job.uid, id.number.cast_signed())
 }
 
 /// The job UID and attempt in the name of an Assignment.
-pub(crate) fn named_attempt(name: &str) -> Option<(Name, u64)> {
+pub fn named_attempt(name: &str) -> Option<(Name, u64)> {
     let (job, attempt) = name.rsplit_once('-')?;
     Some((job.into(), attempt.parse().ok()?))
 }

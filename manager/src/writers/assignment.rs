@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fleetq_client::{Api, Error, Guard};
 use fleetq_core::{
-    AssignmentEdit, AttemptId, Key, Launch, NewAssignment, Placement, TopologyRequest, Write, WriteResult,
+    AssignmentEdit, AttemptId, Core, Key, Launch, NewAssignment, Placement, TopologyRequest, Write, WriteResult,
 };
 use fleetq_crds::FieldError;
 use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, JobIdentity, MAX_MANIFEST_BYTES, NodeBooking};
@@ -54,7 +54,7 @@ impl Writers<'_> {
             }
             AssignmentEdit::Replace(placement) => {
                 let Some(stored) = self.store.assignment(&id) else { return at_once(key, write, WriteResult::Done) };
-                let (seen, sets) = (json!(stored.generation), json!(self.pod_sets(&key, &placement)));
+                let (seen, sets) = (json!(stored.generation), json!(pod_sets(self.core, &key, &placement)));
                 // One that lands late must not bring back a node that a later one has replaced.
                 let replacing =
                     async move { api.set_if(&name, ("/metadata/generation", &seen), ("/spec/podSets", &sets)).await };
@@ -71,49 +71,8 @@ impl Writers<'_> {
     }
 
     fn spec(&self, key: &Key, id: &AttemptId, new: &NewAssignment) -> Result<AssignmentSpec, FieldError> {
-        let usage = new.charge.usage.iter().map(|(counted, amount)| fleet::Usage {
-            flavor: counted.flavor.to_string(),
-            resource: counted.resource.to_string(),
-            amount: (*amount).try_into().unwrap_or(i64::MAX),
-        });
         let manifest = new.launch.as_ref().map(|launch| self.manifest(key, launch)).transpose()?;
-        Ok(AssignmentSpec {
-            manager: self.cluster.identity.clone(),
-            cluster: id.cluster.to_string(),
-            job: JobIdentity {
-                api_version: id.job.api_version.to_string(),
-                kind: id.job.kind.to_string(),
-                namespace: key.namespace.to_string(),
-                name: id.job.name.to_string(),
-                uid: id.job.uid.to_string(),
-            },
-            workload: key.name.to_string(),
-            attempt: id.number.cast_signed(),
-            desired: match (&new.launch, &new.hold) {
-                (None, _) => Desired::Stop,
-                (Some(_), Some(_)) => Desired::Hold,
-                (Some(_), None) => Desired::Run,
-            },
-            beat: new.beat,
-            timeout_seconds: seconds(new.frozen.timeout),
-            failover: api_failover(new.frozen.failover),
-            grace_seconds: seconds(new.frozen.grace),
-            charge: fleet::Charge { cluster_queue: new.charge.cluster_queue.to_string(), usage: usage.collect() },
-            pod_sets: self.pod_sets(key, &new.placement),
-            replaces: new.hold.iter().flatten().map(assignment_name).collect(),
-            manifest: manifest.unwrap_or_default(),
-        })
-    }
-
-    fn pod_sets(&self, key: &Key, placement: &Placement) -> Vec<fleet::PodSetPlacement> {
-        let asked = self.core.workload(key).and_then(|workload| workload.pod_sets.as_deref().ok()).unwrap_or_default();
-        let sets = placement.iter().map(|set| fleet::PodSetPlacement {
-            name: set.name.to_string(),
-            requests: set.requests.iter().map(|(resource, amount)| (resource.to_string(), *amount)).collect(),
-            nodes: set.nodes.iter().map(|(name, pods)| NodeBooking { name: name.to_string(), pods: *pods }).collect(),
-            ranked: asked.iter().any(|asked| asked.name == set.name && asked.topology != TopologyRequest::default()),
-        });
-        sets.collect()
+        Ok(assignment_spec(&self.cluster.identity, self.core, key, id, new, manifest.unwrap_or_default()))
     }
 
     fn manifest(&self, key: &Key, launch: &Launch) -> Result<String, FieldError> {
@@ -146,6 +105,59 @@ impl Writers<'_> {
         json_patch::merge(&mut manifest, &edits);
         Some((stored.desired, manifest.to_string()))
     }
+}
+
+/// `manager` is the identity of the manager cluster.
+pub fn assignment_spec(
+    manager: &str,
+    core: &Core,
+    key: &Key,
+    id: &AttemptId,
+    new: &NewAssignment,
+    manifest: String,
+) -> AssignmentSpec {
+    let usage = new.charge.usage.iter().map(|(counted, amount)| fleet::Usage {
+        flavor: counted.flavor.to_string(),
+        resource: counted.resource.to_string(),
+        amount: (*amount).try_into().unwrap_or(i64::MAX),
+    });
+    AssignmentSpec {
+        manager: manager.to_owned(),
+        cluster: id.cluster.to_string(),
+        job: JobIdentity {
+            api_version: id.job.api_version.to_string(),
+            kind: id.job.kind.to_string(),
+            namespace: key.namespace.to_string(),
+            name: id.job.name.to_string(),
+            uid: id.job.uid.to_string(),
+        },
+        workload: key.name.to_string(),
+        attempt: id.number.cast_signed(),
+        desired: match (&new.launch, &new.hold) {
+            (None, _) => Desired::Stop,
+            (Some(_), Some(_)) => Desired::Hold,
+            (Some(_), None) => Desired::Run,
+        },
+        beat: new.beat,
+        timeout_seconds: seconds(new.frozen.timeout),
+        failover: api_failover(new.frozen.failover),
+        grace_seconds: seconds(new.frozen.grace),
+        charge: fleet::Charge { cluster_queue: new.charge.cluster_queue.to_string(), usage: usage.collect() },
+        pod_sets: pod_sets(core, key, &new.placement),
+        replaces: new.hold.iter().flatten().map(assignment_name).collect(),
+        manifest,
+    }
+}
+
+fn pod_sets(core: &Core, key: &Key, placement: &Placement) -> Vec<fleet::PodSetPlacement> {
+    let asked = core.workload(key).and_then(|workload| workload.pod_sets.as_deref().ok()).unwrap_or_default();
+    let sets = placement.iter().map(|set| fleet::PodSetPlacement {
+        name: set.name.to_string(),
+        requests: set.requests.iter().map(|(resource, amount)| (resource.to_string(), *amount)).collect(),
+        nodes: set.nodes.iter().map(|(name, pods)| NodeBooking { name: name.to_string(), pods: *pods }).collect(),
+        ranked: asked.iter().any(|asked| asked.name == set.name && asked.topology != TopologyRequest::default()),
+    });
+    sets.collect()
 }
 
 /// Its name is that of the attempt, so one that exists is this one.

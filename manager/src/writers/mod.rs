@@ -19,6 +19,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+pub use self::assignment::assignment_spec;
 pub(crate) use self::event::Announcement;
 use crate::engine::Store;
 use crate::records::{Classes, Salvaged};
