@@ -6,6 +6,7 @@ mod pods;
 mod seeds;
 mod server;
 mod shim;
+mod stored;
 mod trace;
 mod view;
 

@@ -1,5 +1,6 @@
 //! Chance that replays exactly.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// `SplitMix64`.
@@ -22,13 +23,17 @@ impl Dice {
     }
 }
 
-/// Runs the first `count` seeds, or those that `FLEETQ_SEEDS=5000..6000` names, and fails with the seeds that fail.
-pub(crate) fn for_seeds(count: u64, mut run: impl FnMut(u64)) {
-    let seeds = std::env::var("FLEETQ_SEEDS").map_or(0..count, |range| {
+/// The first `count` seeds, or those that `FLEETQ_SEEDS=5000..6000` names.
+pub(crate) fn chosen_seeds(count: u64) -> Range<u64> {
+    std::env::var("FLEETQ_SEEDS").map_or(0..count, |range| {
         let (first, end) = range.split_once("..").expect("FLEETQ_SEEDS is a range, such as 0..600");
         first.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+/// Fails with the seeds that fail.
+pub(crate) fn for_seeds(count: u64, mut run: impl FnMut(u64)) {
     let failed: Vec<u64> =
-        seeds.filter(|seed| catch_unwind(AssertUnwindSafe(|| run(*seed))).is_err()).take(5).collect();
+        chosen_seeds(count).filter(|seed| catch_unwind(AssertUnwindSafe(|| run(*seed))).is_err()).take(5).collect();
     assert!(failed.is_empty(), "the first seeds that fail are {failed:?}");
 }

@@ -2,22 +2,8 @@
 
 use fleetq_core::*;
 
-use super::{Request, Spec, World, key, secs};
-
-/// Kubernetes and Kueue's fields store whole seconds.
-fn whole(time: Time) -> Time {
-    Time(time.unix_seconds() * 1000)
-}
-
-fn as_stored(status: &Status) -> Status {
-    Status {
-        eviction: status.eviction.clone().map(|eviction| Eviction { at: whole(eviction.at), ..eviction }),
-        requeue_at: status.requeue_at.map(whole),
-        ran: secs(status.ran.as_secs()),
-        readiness: status.readiness.map(|(readiness, since)| (readiness, whole(since))),
-        ..status.clone()
-    }
-}
+use super::stored::as_stored;
+use super::{Request, Spec, World, key};
 
 impl World {
     pub(crate) fn submit(&mut self, name: &str, spec: Spec) {
@@ -25,29 +11,9 @@ impl World {
         self.settle();
     }
 
-    /// Submits without waiting. `a#2` is a second job with the name `a`.
+    /// Submits without waiting.
     pub(crate) fn send(&mut self, name: &str, spec: Spec) {
-        let shown = name.split('#').next().unwrap().into();
-        let job = JobRecord {
-            id: JobRef { api_version: "batch/v1".into(), kind: "Job".into(), name: shown, uid: name.into() },
-            version: 0,
-            created: whole(self.now),
-            deleting: false,
-            suspended: true,
-            mark: Mark::None,
-            dispatchable: spec.dispatchable,
-            live_pods: false,
-            templates_mutable: true,
-            finish: None,
-            outline: spec.outline(),
-            problem: None,
-            clusters: Ok(spec.clusters.clone()),
-            edits: 0,
-            checkpoint_interval: spec.checkpoint_interval,
-            failover: spec.failover,
-            deadline: spec.deadline,
-            pods: PodsReport::default(),
-        };
+        let job = spec.job(name, self.now);
         self.specs.insert(key(name), spec);
         self.jobs.insert(key(name), job);
         self.edit_job(name, |_| {});
@@ -197,7 +163,7 @@ impl World {
             if let Some(stored) = self.workloads.get(key) {
                 return (Some(Observation::Workload(key.clone(), Box::new(stored.clone()))), WriteResult::Done);
             }
-            let created = self.new_workload(request.job.as_ref().unwrap(), &spec);
+            let created = spec.workload(request.job.as_ref().unwrap(), self.version, self.now);
             self.workloads.insert(key.clone(), created);
             return (self.edit_workload(&key.name, follow), WriteResult::Done);
         }
@@ -227,24 +193,5 @@ impl World {
             WorkloadEdit::Create | WorkloadEdit::Verify(_) => unreachable!(),
         });
         (seen, WriteResult::Done)
-    }
-
-    fn new_workload(&self, job: &JobRecord, spec: &Spec) -> WorkloadRecord {
-        WorkloadRecord {
-            uid: format!("workload-{}", self.version).into(),
-            version: 0,
-            created: self.now,
-            deleting: false,
-            has_finalizer: true,
-            owner: Owner::Job { job: job.id.clone(), controlled: true },
-            outline: spec.outline(),
-            priority: 0,
-            may_preempt: spec.may_preempt,
-            time_limit: spec.time_limit,
-            active: true,
-            pod_sets: Ok([].into()),
-            status: Status::default(),
-            unreadable: false,
-        }
     }
 }

@@ -1,0 +1,67 @@
+//! A running job is stopped only for a reason, and moved only from a lost worker to a place that awaits it.
+
+use fleetq_core::{Cause, Name, Reservation, Stage, Status};
+use fleetq_crds::fleet::{AssignmentSpec, Failover, Phase};
+
+use super::attempts::Attempt;
+use crate::tally::Seen;
+use crate::world::World;
+
+impl World {
+    pub(super) fn serves(&self, attempt: &Attempt, held: &Reservation) -> bool {
+        let cluster = &self.clusters.workers[attempt.worker].name;
+        held.attempt == attempt.number && held.target.as_ref().is_some_and(|target| target.cluster == *cluster)
+    }
+
+    /// Whether its Assignment is there, and not final.
+    fn stands(&self, attempt: &Attempt) -> bool {
+        attempt.end.is_none() && self.clusters.workers[attempt.worker].assignments.get(&attempt.name).is_some()
+    }
+
+    /// Called before a Workload's status is stored.
+    pub(crate) fn witness_status(&mut self, job: &Name, old: &Status, new: &Status) {
+        self.note(format_args!("the Workload of {job} becomes {:?}", new.stage));
+        if let Some((before, after)) = old.stage.reservation().zip(new.stage.reservation()) {
+            self.require(before == after, "valid writes", format_args!("the admission of {job} changes"));
+        }
+        let Stage::Admitted(held) = &old.stage else { return };
+        if matches!(new.stage, Stage::Admitted(_) | Stage::Finished(..)) {
+            return;
+        }
+        match new.eviction.as_ref().map(|eviction| eviction.cause) {
+            Some(Cause::Preempted(_)) => self.tally.count(Seen::Preemption),
+            Some(Cause::WorkerDrained) => self.tally.count(Seen::Drain),
+            Some(Cause::JobSuspended | Cause::JobEdited | Cause::Deactivated) => {}
+            cause => self.check_move(job, held, cause),
+        }
+    }
+
+    /// For an eviction that nobody has asked for.
+    fn check_move(&mut self, job: &Name, held: &Reservation, cause: Option<Cause>) {
+        self.note_losses();
+        let worker = self.clusters.index_of(&held.target.as_ref().unwrap().cluster);
+        let old = self.witness.attempt(worker, &AssignmentSpec::name_for(job, held.attempt.cast_signed()));
+        if cause == Some(Cause::WorkerLost) {
+            self.tally.count(if old.mode == Failover::Fenced { Seen::FencedMove } else { Seen::Move });
+        } else if !self.stands(old) {
+            return;
+        }
+        self.require(old.mode != Failover::Never, "never moved", format_args!("{old} is evicted for {cause:?}"));
+        self.require(old.was_lost, "needless stop", format_args!("{old} is evicted for {cause:?}, and was not lost"));
+        let mut later = self.witness.attempts.iter().filter(|new| new.job == old.job && new.number > old.number);
+        let has_place = later.any(|new| new.was_held && new.worker != old.worker);
+        self.require(has_place, "nowhere to go", format_args!("{old} is evicted for {cause:?} with no other place"));
+    }
+
+    /// Called before its Assignment is told to stop, or is deleted by the manager.
+    pub(super) fn check_stop(&self, attempt: &Attempt) {
+        let (hub, job) = (&self.clusters.hub, &attempt.job);
+        let is_admitted = hub.workloads.get(job).is_some_and(|workload| match &workload.status.stage {
+            Stage::Admitted(held) => self.serves(attempt, held) && !workload.deleting,
+            _ => false,
+        });
+        let is_open = hub.is_unfinished(job) && !self.has_ended_as(job, Phase::Succeeded);
+        let is_needless = is_admitted && is_open && self.stands(attempt);
+        self.require(!is_needless, "needless stop", format_args!("{attempt} is stopped while it is admitted"));
+    }
+}

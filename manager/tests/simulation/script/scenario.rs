@@ -1,0 +1,115 @@
+//! The fleet that a seed runs on.
+
+use fleetq_core::*;
+
+use crate::build::{QueueEdits, member, queue, secs};
+use crate::engine::{Ms, SECOND, millis};
+use crate::world::World;
+use crate::{Dice, key};
+
+/// The first two share a cohort.
+pub(super) const QUEUES: [&str; 3] = ["a", "b", "c"];
+/// For the jobs that test whether one bad worker delays the others.
+pub(super) const CANARY_QUEUE: &str = "canary";
+
+pub(crate) struct Scenario {
+    pub(crate) settings: Settings,
+    /// How many each worker has.
+    pub(crate) nodes: Vec<usize>,
+    /// In GPUs, for each of [`QUEUES`].
+    quotas: [i64; 3],
+    pub(super) storm_ends: Ms,
+    pub(super) has_stranger: bool,
+}
+
+impl Scenario {
+    pub(crate) fn draw(dice: &mut Dice) -> Self {
+        let settings = Settings {
+            worker_lost_timeout: secs(dice.pick(&[5, 5, 10, 10, 20])),
+            fair_sharing: dice.one_in(4).then_some(FairSharing::FinalThenInitialShare),
+            ..Settings::default()
+        };
+        Self {
+            settings,
+            nodes: (0..dice.pick(&[2, 3])).map(|_| dice.pick(&[1, 2, 2])).collect(),
+            quotas: [dice.pick(&[8, 16]), dice.pick(&[4, 8]), 8],
+            storm_ends: dice.pick(&[30, 60, 90]) * SECOND,
+            has_stranger: dice.one_in(5),
+        }
+    }
+
+    pub(crate) fn timeout(&self) -> Ms {
+        millis(self.settings.worker_lost_timeout)
+    }
+
+    /// Queues, and the GPUs that they may hold between them.
+    pub(crate) fn limits(&self) -> [(&'static [&'static str], i64); 2] {
+        [(&QUEUES[..2], self.quotas[0] + self.quotas[1]), (&QUEUES[2..], self.quotas[2])]
+    }
+}
+
+impl World {
+    pub(super) fn configure(&mut self, name: &str, object: Observation) {
+        self.clusters.hub.configuration.put(name, object);
+    }
+
+    pub(super) fn configure_fleet(&mut self) {
+        let controller = CheckController::Dispatch { config: Some("fleet".into()) };
+        self.configure(
+            "check",
+            Observation::Check("dispatch".into(), Some(CheckRecord { controller, deleting: false })),
+        );
+        self.configure("namespace", Observation::Namespace("ns".into(), Some(Labels::new())));
+        self.configure("flavor", Observation::Flavor("gpu".into(), Some(FlavorRecord::default())));
+        self.list_clusters(None);
+        self.workers().for_each(|worker| self.create_cluster(worker));
+
+        let [a, b, c] = self.scenario.quotas;
+        for (name, record) in QUEUES.into_iter().zip([member("org", a), member("org", b), queue(c)]) {
+            let record = if self.dice.one_in(3) { record } else { record.preempting().reclaiming() };
+            let record = if self.dice.one_in(5) { record.strict() } else { record };
+            self.create_queue(name, record);
+        }
+        self.create_queue(CANARY_QUEUE, queue(0));
+    }
+
+    fn create_queue(&mut self, name: &str, record: ClusterQueueRecord) {
+        let policy = PolicyRecord {
+            failover: self.dice.pick(&[Failover::Requeue, Failover::Requeue, Failover::Fenced]),
+            allowed_failover: [true; 3],
+            checkpoint_wait: secs(self.dice.pick(&[0, 0, 4])),
+            cluster_order: self.dice.pick(&[ClusterOrder::Pack, ClusterOrder::Spread]),
+            keep_failed: secs(3),
+            ..PolicyRecord::default()
+        };
+        let local = LocalQueueRecord { cluster_queue: name.into(), stop: StopPolicy::None };
+        self.configure(&format!("clusterqueue/{name}"), Observation::ClusterQueue(name.into(), Some(record)));
+        self.configure(&format!("localqueue/{name}"), Observation::LocalQueue(key(name), Some(local)));
+        self.configure(&format!("policy/{name}"), Observation::Policy(name.into(), Some(policy)));
+    }
+
+    /// Writes the MultiKueueConfig.
+    pub(super) fn list_clusters(&mut self, except: Option<usize>) {
+        let listed = self.workers().filter(|worker| Some(*worker) != except);
+        let names = listed.map(|worker| self.clusters.workers[worker].name.clone()).collect();
+        self.configure("config", Observation::ClusterSet("fleet".into(), Some(names)));
+    }
+
+    pub(super) fn create_cluster(&mut self, worker: usize) {
+        let name = self.worker(worker).name.clone();
+        let labels = Labels::from([("name".into(), name.clone())]);
+        self.configure(&name.clone(), Observation::Worker(name, WorkerNews::Registered(labels)));
+    }
+
+    pub(super) fn delete_cluster(&mut self, worker: usize) {
+        let (hub, name) = (&mut self.clusters.hub, &self.clusters.workers[worker].name);
+        hub.configuration.remove(name);
+        hub.status_version += usize::from(hub.silent_shims.remove(name));
+    }
+
+    pub(super) fn set_stop_policy(&mut self, worker: usize, stop: StopPolicy) {
+        let name = self.worker(worker).name.clone();
+        let policy = WorkerPolicyRecord { stop, ..WorkerPolicyRecord::default() };
+        self.configure(&format!("workerpolicy/{name}"), Observation::WorkerPolicy(name, Some(policy)));
+    }
+}

@@ -1,0 +1,197 @@
+//! What people do to jobs.
+
+use fleetq_core::{Failover, JobRecord, Mark, Name, PriorityClass, Time};
+use fleetq_crds::fleet::SHIM_HEARTBEAT;
+
+use super::STORM_BEGINS;
+use super::scenario::{CANARY_QUEUE, QUEUES};
+use crate::GPU;
+use crate::build::{Spec, gang};
+use crate::engine::{Actor, SECOND};
+use crate::manager::IDENTITY;
+use crate::tally::Seen;
+use crate::world::World;
+
+#[derive(Clone)]
+pub(crate) struct Submission {
+    pub(crate) name: Name,
+    /// As it was submitted.
+    pub(crate) spec: Spec,
+    /// Whether its pods come to a bad end.
+    pub(crate) fails: bool,
+}
+
+impl Submission {
+    /// For one pod.
+    pub(crate) fn gpus(&self) -> i64 {
+        self.spec.pod_sets[0].requests.get(GPU).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Edit {
+    Suspend,
+    Resume,
+    Resize,
+    Reprioritise,
+    ChangeFailover,
+    ToggleActive,
+    DeleteJob,
+    Resubmit,
+    DeleteWorkload,
+    StripFinalizer,
+    DeleteAssignment,
+}
+
+const EDITS: [Edit; 11] = {
+    use Edit::*;
+    [
+        Suspend,
+        Resume,
+        Resize,
+        Reprioritise,
+        ChangeFailover,
+        ToggleActive,
+        DeleteJob,
+        Resubmit,
+        DeleteWorkload,
+        StripFinalizer,
+        DeleteAssignment,
+    ]
+};
+
+impl World {
+    pub(super) fn plan_users(&mut self) {
+        for number in 0..self.between(3, 8) {
+            let time = if number < 3 { self.between(0, STORM_BEGINS) } else { self.moment() };
+            self.at(time, move |world| world.submit_any(&format!("j{number}")));
+        }
+        for _ in 0..self.dice.pick(&[0, 0, 2, 5, 12]) {
+            let time = self.moment();
+            self.at(time, World::meddle);
+        }
+        let time = self.moment();
+        self.at(time, World::send_canary);
+    }
+
+    fn any_mode(&mut self) -> Option<Failover> {
+        self.dice.pick(&[
+            None,
+            Some(Failover::Requeue),
+            Some(Failover::Fenced),
+            Some(Failover::Fenced),
+            Some(Failover::Never),
+        ])
+    }
+
+    fn submit_any(&mut self, name: &str) {
+        let dice = &mut self.dice;
+        let spec = gang(dice.pick(&QUEUES), dice.pick(&[1, 1, 2]), dice.pick(&[2, 4, 4]));
+        let spec =
+            spec.priority(dice.pick(&[0, 0, 1, 2])).grace(dice.pick(&[1, 5, 20])).exiting_in(dice.pick(&[0, 2, 60]));
+        let spec = if dice.one_in(2) { spec.lasting(dice.pick(&[1, 8, 25, 50])) } else { spec };
+        let spec = if dice.one_in(2) { spec.saving_every(60).saving_in(1) } else { spec };
+        let spec = if dice.one_in(8) { spec.on("w0") } else { spec };
+        let (fails, mode) = (dice.one_in(8), self.any_mode());
+        self.submit(Submission { name: name.into(), spec, fails }, mode);
+    }
+
+    fn submit(&mut self, submission: Submission, failover: Option<Failover>) -> Name {
+        let uid: Name = format!("{}u{}", submission.name, self.submissions.len()).into();
+        let mut job = submission.spec.job(&submission.name, Time(self.time_of(Actor::Manager)));
+        (job.id.uid, job.failover) = (uid.clone(), failover);
+        self.note(format_args!("user submits {uid}: {failover:?}, {:?}", submission.spec));
+        self.clusters.hub.jobs.put(&uid, job);
+        self.submissions.insert(uid.clone(), submission);
+        uid
+    }
+
+    /// It needs no quota and no GPU, so nothing but trouble can hold it up.
+    fn send_canary(&mut self) {
+        let healthy: Vec<usize> = self.workers().filter(|worker| !self.was_troubled(*worker, self.now)).collect();
+        let Some(worker) = self.choose(&healthy) else { return };
+        if self.worker(worker).beats.get(SHIM_HEARTBEAT).is_some() {
+            let spec = gang(CANARY_QUEUE, 1, 0).on(&self.worker(worker).name).lasting(0);
+            let uid = self.submit(Submission { name: CANARY_QUEUE.into(), spec, fails: false }, None);
+            self.watch_canary(worker, uid);
+        }
+    }
+
+    fn meddle(&mut self) {
+        let mut uids = self.clusters.hub.jobs.names();
+        uids.retain(|uid| !uid.starts_with(CANARY_QUEUE));
+        let Some(uid) = self.choose(&uids) else { return };
+        let edit = self.dice.pick(&EDITS);
+        self.note(format_args!("user: {edit:?} {uid}"));
+        self.tally.count(Seen::UserEdit);
+        let (mode, class) = (self.any_mode(), self.between(0, 3).to_string());
+        let hub = &mut self.clusters.hub;
+        let mut edit_job = |change: &dyn Fn(&mut JobRecord)| _ = hub.jobs.edit(&uid, change);
+        match edit {
+            Edit::Suspend => {
+                edit_job(&|job| (job.suspended, job.templates_mutable) = (true, !job.live_pods));
+                let time = self.now + self.between(0, 20 * SECOND);
+                self.at(time.min(self.scenario.storm_ends), move |world| world.resume(&uid));
+            }
+            Edit::Resume => self.resume(&uid),
+            Edit::Resize => edit_job(&|job| job.outline.counts[0] = 3 - job.outline.counts[0]),
+            Edit::Reprioritise => {
+                edit_job(&|job| job.outline.priority_class = Some(PriorityClass::Workload(class.as_str().into())));
+            }
+            Edit::ChangeFailover => edit_job(&|job| (job.failover, job.edits) = (mode, job.edits + 1)),
+            Edit::ToggleActive => _ = hub.edit_workload(&uid, |workload| workload.active ^= true),
+            Edit::DeleteJob => self.delete_job(&uid),
+            Edit::Resubmit => {
+                let mode = hub.jobs.get(&uid).unwrap().failover;
+                self.delete_job(&uid);
+                self.submit(self.submissions[&uid].clone(), mode);
+            }
+            Edit::DeleteWorkload => hub.delete_workload(&uid),
+            Edit::StripFinalizer => {
+                hub.edit_workload(&uid, |workload| (workload.has_finalizer, workload.deleting) = (false, true));
+                self.witness_stripping(&uid);
+            }
+            Edit::DeleteAssignment => self.delete_assignments_of(&uid),
+        }
+    }
+
+    fn delete_assignments_of(&mut self, uid: &str) {
+        for worker in self.workers() {
+            for name in self.worker(worker).assignments.names() {
+                let spec = &self.worker(worker).assignments.get(&name).unwrap().spec;
+                if spec.manager == IDENTITY && spec.job.uid == uid {
+                    self.delete_assignment(worker, &name);
+                }
+            }
+        }
+    }
+
+    /// What the webhook makes of a user's unsuspending a job.
+    fn resume(&mut self, uid: &str) {
+        let mark = match self.clusters.hub.jobs.get(uid).map(|job| (job.suspended, job.mark)) {
+            Some((true, Mark::Started(_))) => Mark::Stopping,
+            Some((_, Mark::Paused)) => Mark::None,
+            _ => return,
+        };
+        self.clusters.hub.jobs.edit(uid, |job| job.mark = mark);
+    }
+
+    pub(super) fn delete_job(&mut self, uid: &Name) {
+        self.clusters.hub.jobs.remove(uid);
+        self.collect_workload(uid.clone());
+    }
+
+    /// Lets every job run, and has each end within seconds once it does.
+    pub(super) fn close_jobs(&mut self) {
+        self.is_closing = true;
+        for uid in self.clusters.hub.jobs.names() {
+            self.resume(&uid);
+            if self.clusters.hub.workloads.get(&uid).is_some_and(|workload| !workload.active) {
+                self.clusters.hub.edit_workload(&uid, |workload| workload.active = true);
+            }
+        }
+        for worker in self.workers() {
+            self.worker(worker).pods.names().iter().for_each(|pod| self.complete_pod(worker, pod));
+        }
+    }
+}
