@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
+use fleetq_lab::programs::MANAGER;
 use fleetq_lab::{Fleet, Plan, Tenant};
 use tokio::runtime::Runtime;
 
@@ -68,6 +69,11 @@ fn run(seat: &Seat, test: impl AsyncFnOnce(&Tenant<'_>) -> Result<()>) {
 async fn tidy(tenant: Tenant<'_>, access: Access) -> Result<()> {
     if access == Access::Exclusive {
         tenant.fleet().restore().await?;
+        if tenant.fleet().clusters()[0].process(MANAGER).is_some() {
+            for worker in tenant.fleet().workers() {
+                tenant.delete("WorkerPolicy", worker.name()).await?;
+            }
+        }
     } else if let Some(dead) = tenant.fleet().processes().find(|process| process.exit_status().is_some()) {
         return Err(anyhow!("{} has ended, which no shared test may cause", dead.name()));
     }

@@ -5,6 +5,7 @@ mod clean_exits;
 mod deletions;
 mod dispatch;
 mod edits;
+mod failover;
 mod faults;
 mod flavors;
 mod mutations;
@@ -155,12 +156,25 @@ async fn assignments(t: &Tenant<'_>, worker: &Cluster) -> Result<Vec<Value>> {
     Ok(all)
 }
 
+/// Waits until the job has an Assignment on the worker that `holds` accepts.
+async fn wait_assignment(t: &Tenant<'_>, worker: &Cluster, job: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
+    let wanted = |assignment: &Value| assignment["spec"]["job"]["name"] == job && holds(assignment);
+    let what = format!("the Assignment of {job} on {} is as the test expects", worker.name());
+    let all = eventually(&what, async || assignments(t, worker).await, |all| all.iter().any(wanted)).await?;
+    Ok(all.into_iter().find(wanted).unwrap_or_default())
+}
+
 /// Waits until none of the tenant's Assignments, Jobs and pods is left on the worker.
 async fn wait_clean(t: &Tenant<'_>, worker: &Cluster) -> Result<()> {
     let there = t.on(worker);
     let left =
         async || Ok([assignments(t, worker).await?, there.list("Job").await?, there.list("Pod").await?].concat());
     eventually(&format!("nothing is left on {}", worker.name()), left, Vec::is_empty).await.map(drop)
+}
+
+/// Creates or replaces the QueuePolicy of one of the tenant's queues.
+async fn set_policy(t: &Tenant<'_>, queue: &str, spec: Value) -> Result<()> {
+    t.apply(json!({"kind": "QueuePolicy", "metadata": {"name": t.name(queue)}, "spec": spec})).await.map(drop)
 }
 
 /// Creates the check of a controller that the test plays, and returns its name.

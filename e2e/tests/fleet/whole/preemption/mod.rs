@@ -8,15 +8,10 @@ mod priority;
 mod starvation;
 
 use anyhow::Result;
-use fleetq_lab::{Cluster, Job, Tenant, eventually};
-use serde_json::{Value, json};
+use fleetq_lab::{Job, Tenant};
+use serde_json::Value;
 
-use super::{assert_steady, assignments, name_of, stopped, submit_pending};
-
-/// Creates or replaces the QueuePolicy of one of the tenant's queues.
-async fn set_policy(t: &Tenant<'_>, queue: &str, spec: Value) -> Result<()> {
-    t.apply(json!({"kind": "QueuePolicy", "metadata": {"name": t.name(queue)}, "spec": spec})).await.map(drop)
-}
+use super::{assert_steady, name_of, set_policy, stopped, submit_pending, wait_assignment};
 
 /// Submits a job that must wait, and watches that no pod is stopped for it.
 async fn submit_harmless(t: &Tenant<'_>, job: Job, reason: &str) -> Result<String> {
@@ -25,14 +20,6 @@ async fn submit_harmless(t: &Tenant<'_>, job: Job, reason: &str) -> Result<Strin
     assert_steady(t).await?;
     assert_eq!(stopped(t), before);
     Ok(reason)
-}
-
-/// Waits until the job has an Assignment on the worker that `holds` accepts.
-async fn wait_assignment(t: &Tenant<'_>, worker: &Cluster, job: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
-    let wanted = |assignment: &Value| assignment["spec"]["job"]["name"] == job && holds(assignment);
-    let what = format!("the Assignment of {job} on {} is as the test expects", worker.name());
-    let all = eventually(&what, async || assignments(t, worker).await, |all| all.iter().any(wanted)).await?;
-    Ok(all.into_iter().find(wanted).unwrap_or_default())
 }
 
 fn is_held(assignment: &Value) -> bool {
