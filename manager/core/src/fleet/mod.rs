@@ -101,6 +101,7 @@ pub(crate) enum Echo {
 pub(crate) struct Census {
     pub(crate) live: usize,
     pub(crate) fenced: usize,
+    pub(crate) fenced_pods: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

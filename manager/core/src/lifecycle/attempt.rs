@@ -29,6 +29,8 @@ pub(crate) struct Attempt {
     pub(super) frozen: Frozen,
     /// The most pods that it is known to have had room for.
     pub(super) most_pods: u32,
+    /// The most pods that its shim may have to stop at once: all Fenced attempts on a worker lapse together.
+    pub(super) crowd: u32,
     pub(super) presence: Presence,
     /// How `placement` is booked on the worker's nodes, if it is.
     pub(super) booking: Option<Tenure>,
@@ -132,6 +134,7 @@ impl Attempt {
             topology: None,
             frozen,
             most_pods: 0,
+            crowd: 0,
             booking: None,
             mandate: Mandate::Unknown,
             asked_to_save_at: None,

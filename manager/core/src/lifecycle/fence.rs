@@ -61,7 +61,7 @@ impl Core {
                 self.add_attempt(entry, Attempt::new(id, Arc::default(), Arc::default(), frozen, Presence::Unknown))
             });
             let attempt = &mut entry.attempts[at];
-            (attempt.is_abandoned, attempt.most_pods) = (true, attempt.most_pods.max(pods));
+            (attempt.is_abandoned, attempt.crowd) = (true, attempt.crowd.max(pods));
         }
     }
 
@@ -77,8 +77,10 @@ impl Core {
         let is_absent = is_active && matches!(attempt.presence, Presence::Deleted { ended: false, .. });
         attempt.absent_since = is_absent.then(|| attempt.absent_since.unwrap_or(self.now));
         let fences_itself = attempt.is_fenced() && !is_active && !worker.silence.of_shim;
+        let together = if fences_itself { worker.census.fenced_pods.try_into().unwrap_or(u32::MAX) } else { 0 };
+        attempt.crowd = attempt.crowd.max(attempt.most_pods).max(together);
         let since = attempt.absent_since.or(fences_itself.then(|| self.fleet.last_answer(worker)));
-        let ends = since.map(|since| since + attempt.frozen.wait(attempt.most_pods));
+        let ends = since.map(|since| since + attempt.frozen.wait(attempt.crowd));
         // Only an Assignment that is there to be seen can show that the wait was in vain.
         let stays = attempt.is_waited_out && !(is_active && matches!(attempt.presence, Presence::Seen(_)));
         attempt.is_waited_out = stays || ends.is_some_and(|at| at <= self.now);
@@ -188,11 +190,11 @@ impl Entry {
                 && if is_over { attempt.is_fenced() } else { is_left(attempt) || !attempt.may_run(self.now) }
         };
         let mut earlier: Vec<EarlierAttempt> = (self.attempts.iter().filter(is_earlier))
-            .map(|Attempt { id, frozen, most_pods, .. }| EarlierAttempt {
+            .map(|Attempt { id, frozen, crowd, .. }| EarlierAttempt {
                 cluster: id.cluster.clone(),
                 number: id.number,
                 frozen: *frozen,
-                pods: *most_pods,
+                pods: *crowd,
             })
             .collect();
         earlier.sort_by_key(|attempt| attempt.number);

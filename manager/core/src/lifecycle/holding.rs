@@ -23,7 +23,9 @@ impl Core {
             let attempt = &mut entry.attempts[at];
             self.set_booking(attempt, tenure);
             let is_live = attempt.presence != Presence::Planned && !attempt.has_ended() && !attempt.is_waited_out;
-            let census = Census { live: is_live.into(), fenced: (is_live && attempt.is_fenced()).into() };
+            let is_fenced = is_live && attempt.is_fenced();
+            let fenced_pods = if is_fenced { attempt.most_pods.into() } else { 0 };
+            let census = Census { live: is_live.into(), fenced: is_fenced.into(), fenced_pods };
             self.set_census(attempt, census);
         }
         let holding = self.holding_of(entry, occupant.as_ref());
@@ -63,7 +65,11 @@ impl Core {
         let old = std::mem::replace(&mut attempt.census, new);
         if old != new {
             let sum = &mut self.fleet.worker_mut(&attempt.id.cluster).census;
-            *sum = Census { live: sum.live + new.live - old.live, fenced: sum.fenced + new.fenced - old.fenced };
+            *sum = Census {
+                live: sum.live + new.live - old.live,
+                fenced: sum.fenced + new.fenced - old.fenced,
+                fenced_pods: sum.fenced_pods + new.fenced_pods - old.fenced_pods,
+            };
             self.note_census(&attempt.id.cluster);
         }
     }

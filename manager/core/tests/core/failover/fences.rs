@@ -49,6 +49,22 @@ fn a_job_moves_once_it_has_been_waited_out() {
 }
 
 #[test]
+fn the_margin_counts_every_fenced_pod_on_the_worker_since_all_are_stopped_at_once() {
+    for restarts in [false, true] {
+        let mut world = running_on_w1(&[8, 9], 8, job("q", 8).fenced());
+        world.submit("crowd", gang("q", 500, 0).fenced().on("w1"));
+        world.worker("w1").cut = true;
+        if restarts {
+            world.restart();
+        }
+        world.pass(WAIT + 9);
+        assert!(world.running().is_empty());
+        world.pass(3);
+        assert_eq!(world.places("train"), ["w2"]);
+    }
+}
+
+#[test]
 fn a_job_that_was_fenced_while_no_worker_was_heard_gets_a_new_attempt_at_its_place_in_line() {
     let mut world = fenced_on_w1();
     world.pass(2);
