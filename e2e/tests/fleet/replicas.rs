@@ -17,8 +17,8 @@ use crate::harness::exclusive;
 use crate::webhook_upkeep::{SECRET, assert_suspends, stored_certificate, trusted};
 
 const DEPOSED: &str = "no longer leading";
-/// Longer than the period of queues' status.
-const QUIET: Duration = Duration::from_millis(1500);
+/// For a write that has been sent to reach the audit log.
+const SETTLING: Duration = Duration::from_secs(1);
 
 fn plan() -> Plan {
     let election = json!({"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "500ms"});
@@ -68,16 +68,23 @@ async fn assert_late_leader_is_harmless(t: &Tenant<'_>, cluster: &Cluster, job: 
     run(t, job).await?;
     assert_eq!(cluster.leader().await?.name(), standby.name());
 
-    let writes = async || t.fleet().writes();
-    let settled = async || {
-        let before = writes().await?.len();
-        tokio::time::sleep(QUIET).await;
-        Ok((before, writes().await?.len()))
+    // The audit log does not tell replicas apart. With the successor frozen too, any write is the late leader's.
+    standby.freeze();
+    let is_shim = cluster.name() != t.manager().name();
+    let writes_after = |count: usize| {
+        let own = t.fleet().writes()?.into_iter().filter(|write| (write.user == User::Shim) == is_shim);
+        anyhow::Ok(own.skip(count).collect::<Vec<_>>())
     };
-    let (count, _) = eventually("the writes have ended", settled, |(before, after)| before == after).await?;
+    let settled = async || {
+        let count = writes_after(0)?.len();
+        tokio::time::sleep(SETTLING).await;
+        Ok(writes_after(count)?.is_empty().then_some(count))
+    };
+    let count = eventually("the writes under way have landed", settled, Option::is_some).await?.unwrap_or_default();
     leader.thaw();
     wait_logged_again(leader, DEPOSED, deposed_before).await?;
-    consistently(QUIET, "nothing more is written", writes, |writes| writes.len() == count).await?;
+    consistently(SETTLING, "nothing more is written", async || writes_after(count), Vec::is_empty).await?;
+    standby.thaw();
     assert_eq!(cluster.leader().await?.name(), standby.name());
     Ok(())
 }
