@@ -139,10 +139,12 @@ impl Life {
 
     /// Lets `time` pass. Returns an exit code if something ends the pod first.
     async fn pass(&mut self, time: Duration, script: &Script, is_running: bool) -> Option<i32> {
-        let until = Instant::now() + time;
+        let began = Instant::now();
         let mut was_ready = None;
         loop {
             let seen = self.latest();
+            let edited = Script::of(&seen.pod).ok().filter(|_| is_running);
+            let until = began + edited.map_or(time, |script| script.run);
             let ready = seen.is_ready();
             if is_running && was_ready.replace(ready) != Some(ready) {
                 self.publish(&State::Running { ready });

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-/// On a pod: how long its containers run, in seconds, or `forever`.
+/// On a pod: how long its containers run, in seconds, or `forever`. It may be changed while they do.
 pub const RUN_SECONDS: &str = "lab.fleetq.dev/run-seconds";
 /// On a pod: how long it takes to stop once it is deleted. Its grace period cuts this short.
 pub const STOP_SECONDS: &str = "lab.fleetq.dev/stop-seconds";
