@@ -101,7 +101,8 @@ impl Cluster {
         audit::read(&self.servers.audit_log())
     }
 
-    pub(crate) async fn restore(&self) -> Result<()> {
+    /// Heals its link, and thaws and starts its processes.
+    pub async fn restore(&self) -> Result<()> {
         self.link.heal();
         self.restore_configuration()?;
         self.processes().iter().for_each(Process::thaw);

@@ -32,6 +32,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
         ],
     ),
     ("apiextensions.k8s.io/v1", &[], &["CustomResourceDefinition"]),
+    ("apps/v1", &["Deployment"], &[]),
     ("batch/v1", &["CronJob", "Job"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
     ("fleetq.dev/v1alpha1", &[], &["Assignment", "CapacitySlice", "Heartbeat", "QueuePolicy", "WorkerPolicy"]),

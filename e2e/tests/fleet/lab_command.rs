@@ -174,7 +174,7 @@ fn the_commands_that_up_suggests_run_a_job() {
         let mut lab = Lab::start(&["up", "--workers=1", "--racks=1", "--nodes-per-rack=1"]).await?;
         let output = lab.wait_for_output("Ctrl-C stops").await?;
         let commands: Vec<_> = output.lines().filter_map(|line| line.strip_prefix("    ")).collect();
-        let [export, create, workloads, pods] = commands[..] else { panic!("{output}") };
+        let [export, create, workloads, pods, ..] = commands[..] else { panic!("{output}") };
         let shell = |command: &str| {
             let mut shell = Command::new("/bin/sh");
             let output =
