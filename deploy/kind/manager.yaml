@@ -1,0 +1,125 @@
+# Two replicas of the manager, with the rights that docs/fleet.md lists. The CRDs are in ../crds/manager.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kueue-system
+  labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: fleetq-manager, namespace: kueue-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: fleetq-manager}
+rules:
+  - {apiGroups: [batch], resources: [jobs, jobs/status], verbs: [get, list, watch, update]}
+  - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, workloads/status]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources:
+      - admissionchecks
+      - admissionchecks/status
+      - clusterqueues
+      - clusterqueues/status
+      - cohorts
+      - cohorts/status
+      - localqueues
+      - localqueues/status
+      - multikueueclusters
+      - multikueueclusters/status
+      - multikueueconfigs
+      - provisioningrequestconfigs
+      - resourceflavors
+      - topologies
+      - workloadpriorityclasses
+    verbs: [get, list, watch, patch]
+  - {apiGroups: [fleetq.dev], resources: [queuepolicies, queuepolicies/status], verbs: [get, list, watch, patch]}
+  - {apiGroups: [fleetq.dev], resources: [workerpolicies], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, limitranges], verbs: [get, list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get, list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [events], verbs: [get, create]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [fleetq]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [create] # RBAC cannot tie this verb to a name
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: fleetq-manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fleetq-manager}
+subjects: [{kind: ServiceAccount, name: fleetq-manager, namespace: kueue-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: fleetq-manager, namespace: kueue-system}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: fleetq-manager, namespace: kueue-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fleetq-manager}
+subjects: [{kind: ServiceAccount, name: fleetq-manager, namespace: kueue-system}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: fleetq-manager, namespace: kueue-system}
+data:
+  config.yaml: |
+    apiVersion: config.kueue.x-k8s.io/v1beta2
+    kind: Configuration
+    multiKueue:
+      workerLostTimeout: 15s # short, so that a failover can be watched
+---
+apiVersion: v1
+kind: Service
+metadata: {name: kueue-webhook-service, namespace: kueue-system}
+spec:
+  selector: {app.kubernetes.io/name: fleetq-manager}
+  ports: [{port: 443, targetPort: webhook}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: fleetq-manager, namespace: kueue-system}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: fleetq-manager}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: fleetq-manager}
+    spec:
+      serviceAccountName: fleetq-manager
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: manager
+          image: fleetq:kind
+          imagePullPolicy: Never
+          command: [fleetq-manager, --config=/etc/fleetq/config.yaml]
+          ports:
+            - {name: health, containerPort: 8081}
+            - {name: webhook, containerPort: 9443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: config, mountPath: /etc/fleetq, readOnly: true}]
+      volumes: [{name: config, configMap: {name: fleetq-manager}}]
