@@ -16,7 +16,7 @@ const DETAIL_WIDTH: usize = 64;
 pub(super) struct Board {
     screen: ProgressBar,
     /// What the lines have said of each job so far.
-    told: Vec<State>,
+    told: Vec<(State, String)>,
 }
 
 impl Board {
@@ -33,12 +33,17 @@ impl Board {
             return Ok(());
         }
         for (number, job) in jobs.iter().enumerate() {
-            if self.told.get(number) != Some(&job.state) {
+            if self.told.get(number) != Some(&(job.state, job.cluster.clone())) {
                 say(format_args!("{:>5.1} s  {}", elapsed.as_secs_f64(), row(job, &job.detail)))?;
             }
         }
-        self.told = jobs.iter().map(|job| job.state).collect();
+        self.told = jobs.iter().map(|job| (job.state, job.cluster.clone())).collect();
         Ok(())
+    }
+
+    /// On a terminal the line stays above the table.
+    pub(super) fn announce(&self, elapsed: Duration, news: &str) -> Result<()> {
+        self.screen.suspend(|| say(format_args!("{:>5.1} s  {news}", elapsed.as_secs_f64())))
     }
 }
 

@@ -1,6 +1,7 @@
-//! `demo`: three teams share three regions.
+//! `demo`: three teams share three regions, and lose one for a while.
 
 mod board;
+mod outage;
 mod progress;
 mod scenario;
 mod summary;
@@ -16,8 +17,9 @@ use serde_json::{Value, json};
 
 use crate::say;
 use board::Board;
+use outage::Outage;
 use progress::Progress;
-use scenario::{COHORT, REGIONS, SUBMISSIONS, TEAMS};
+use scenario::{COHORT, LOST_TIMEOUT, REGIONS, SUBMISSIONS, TEAMS};
 
 const REFRESH: Duration = Duration::from_millis(250);
 /// Several times what the jobs need.
@@ -25,7 +27,7 @@ const TIME_LIMIT: Duration = Duration::from_mins(3);
 
 pub(crate) async fn run(plan: Plan) -> Result<()> {
     let plan = REGIONS.iter().fold(plan, |plan, region| plan.worker(region.name, region.racks));
-    let fleet = crate::start(plan, REGIONS.len()).await?;
+    let fleet = crate::start(crate::up::with_timeout(plan, LOST_TIMEOUT), REGIONS.len()).await?;
     play(&fleet).await.map_err(|error| anyhow!("{error:#}\n{}", fleet.log_tails()))
 }
 
@@ -37,11 +39,11 @@ async fn play(fleet: &Fleet) -> Result<()> {
     say(format_args!("Teams:   {}, who lend each other idle quota", teams.join(", ")))?;
     say("Each team submits plain Jobs to the manager cluster. The nodes are simulated.\n")?;
 
-    let jobs = follow(fleet).await?;
-    say(format_args!("\n{}", summary::report(&jobs)))?;
+    let (jobs, outage) = follow(fleet).await?;
+    say(format_args!("\n{}", summary::report(&jobs, outage.began())))?;
     let faults = summary::faults(&jobs);
     ensure!(faults.is_empty(), "the jobs did not end as they should:\n{}", faults.join("\n"));
-    say("Every job ended as it should, and every pod ran once.")
+    say("Every job ended as it should, and only the jobs that moved ran twice.")
 }
 
 async fn set_up(fleet: &Fleet, team: &scenario::Team) -> Result<()> {
@@ -54,9 +56,10 @@ async fn set_up(fleet: &Fleet, team: &scenario::Team) -> Result<()> {
 }
 
 /// Submits each job when it is due, and shows them all until they have ended or time is up.
-async fn follow(fleet: &Fleet) -> Result<Vec<Progress>> {
+async fn follow(fleet: &Fleet) -> Result<(Vec<Progress>, Outage)> {
     let (started, mut board, mut jobs) = (Instant::now(), Board::new()?, Vec::<Progress>::new());
-    while started.elapsed() < TIME_LIMIT && !(jobs.len() == SUBMISSIONS.len() && jobs.iter().all(Progress::has_ended)) {
+    let mut outage = Outage::Ahead;
+    while started.elapsed() < TIME_LIMIT && !(jobs.len() == SUBMISSIONS.len() && jobs.iter().all(Progress::is_over)) {
         tokio::time::sleep(REFRESH).await;
         if let Some(due) = SUBMISSIONS.get(jobs.len()).filter(|next| started.elapsed().as_secs() >= next.at.into()) {
             jobs.push(Progress::new(due));
@@ -67,8 +70,11 @@ async fn follow(fleet: &Fleet) -> Result<Vec<Progress>> {
         }
         refresh(fleet, &mut jobs).await?;
         board.show(started.elapsed(), &jobs)?;
+        if let Some(news) = outage.advance(fleet, started.elapsed(), &jobs)? {
+            board.announce(started.elapsed(), &news)?;
+        }
     }
-    Ok(jobs)
+    Ok((jobs, outage))
 }
 
 async fn refresh(fleet: &Fleet, jobs: &mut [Progress]) -> Result<()> {

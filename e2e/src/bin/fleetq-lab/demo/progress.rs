@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use fleetq_crds::fleet::CLUSTER_ANNOTATION;
+use fleetq_crds::fleet::{ATTEMPT_VARIABLE, CLUSTER_ANNOTATION};
 use fleetq_lab::{Run, condition, is_true};
 use serde_json::Value;
 
-use super::scenario::Submission;
+use super::scenario::{LOST_REGION, Submission};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -28,12 +28,15 @@ pub(super) struct Progress {
     /// Why it waits, its nodes, or why it failed.
     pub detail: String,
     pub has_waited: bool,
+    /// Those of its latest attempt.
     pub runs: Vec<Run>,
+    /// Those of earlier attempts.
+    pub left_behind: Vec<Run>,
 }
 
 impl Progress {
     pub(super) fn new(submission: &'static Submission) -> Self {
-        let (cluster, detail, runs) = Default::default();
+        let (cluster, detail, runs, left_behind) = Default::default();
         Self {
             submission,
             submitted: Instant::now(),
@@ -42,19 +45,23 @@ impl Progress {
             detail,
             has_waited: false,
             runs,
+            left_behind,
         }
     }
 
     /// `workload` is null until there is one.
     pub(super) fn update(&mut self, job: &Value, workload: &Value, runs: Vec<Run>) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let attempt = |run: &Run| run.env.get(ATTEMPT_VARIABLE).cloned();
+        let latest = runs.last().and_then(attempt);
+        let (runs, left_behind): (Vec<_>, _) = runs.into_iter().partition(|run| attempt(run) == latest);
         let quota = condition(workload, "QuotaReserved");
         self.cluster = text(&job["metadata"]["annotations"][CLUSTER_ANNOTATION]);
         (self.state, self.detail) = if is_true(job, "Complete") {
             (State::Succeeded, String::new())
         } else if is_true(job, "Failed") {
             (State::Failed, text(&condition(job, "Failed")["message"]))
-        } else if runs.len() >= self.submission.pods as usize && !self.cluster.is_empty() {
+        } else if runs.len() >= self.submission.pods as usize && runs[0].cluster == self.cluster {
             let short = |run: &Run| run.node.trim_start_matches(&run.cluster).trim_start_matches('-').to_owned();
             (State::Running, Vec::from_iter(runs.iter().map(short).collect::<BTreeSet<_>>()).join(" "))
         } else if quota["status"] == "True" {
@@ -65,10 +72,27 @@ impl Progress {
             (State::Submitted, String::new())
         };
         self.has_waited |= self.state == State::Waiting;
-        self.runs = runs;
+        (self.runs, self.left_behind) = (runs, left_behind);
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    /// Whether it is in the region that gets lost, and free to run in another.
+    pub(super) fn is_stranded(&self) -> bool {
+        let is_there = self.runs.iter().any(|run| run.cluster == LOST_REGION);
+        is_there && !self.has_ended() && self.submission.region.is_none()
+    }
+
+    /// Its runs as quota counts them: a move takes the charge along, though the old pods run on during the cut.
+    pub(super) fn charged_runs(&self) -> impl Iterator<Item = Run> {
+        let moved = self.runs.first().map(|run| run.start);
+        let until_moved = move |run: &Run| Run { end: run.end.into_iter().chain(moved).min(), ..run.clone() };
+        self.left_behind.iter().map(until_moved).chain(self.runs.iter().cloned())
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.has_ended() && !self.left_behind.iter().any(Run::is_running)
+    }
+
+    fn has_ended(&self) -> bool {
         matches!(self.state, State::Succeeded | State::Failed)
     }
 }

@@ -1,5 +1,7 @@
 //! Who submits what, and when. Where and when each job runs is fleetq's decision.
 
+use std::time::Duration;
+
 use fleetq_lab::{EXIT_REASON, GPUS_PER_NODE, Job, RACK_LABEL, REGION_LABEL};
 
 pub(super) struct Region {
@@ -29,6 +31,11 @@ pub(super) struct Submission {
 
 pub(super) const COHORT: &str = "company";
 pub(super) const OUT_OF_MEMORY: u8 = 137;
+
+/// The region that is cut off, and when. It returns once the jobs that may leave it run elsewhere.
+pub(super) const LOST_REGION: &str = "eu-west";
+pub(super) const LOST_AT: Duration = Duration::from_secs(4);
+pub(super) const LOST_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) const REGIONS: [Region; 3] = [
     Region { name: "us-east", racks: &[4] },

@@ -1,15 +1,17 @@
 //! The closing report. Its figures come from the kubelets' record, which also checks what the manager said.
 
+use std::time::Instant;
+
 use fleetq_lab::{Run, peak_gpus};
 
 use super::progress::{Progress, State};
-use super::scenario::{OUT_OF_MEMORY, REGIONS, TEAMS, cohort_quota};
+use super::scenario::{LOST_REGION, OUT_OF_MEMORY, REGIONS, TEAMS, cohort_quota};
 
-pub(super) fn report(jobs: &[Progress]) -> String {
+pub(super) fn report(jobs: &[Progress], cut: Option<Instant>) -> String {
     let mut lines =
         vec![format!("{:<22} {:<7} {:<10} {:<9} {:>8} {:>8}", "JOB", "GPUS", "RESULT", "REGION", "QUEUED", "RAN")];
     for job in jobs {
-        let start = job.runs.iter().map(|run| run.start).min();
+        let start = job.charged_runs().map(|run| run.start).min();
         let seconds = |span: Option<std::time::Duration>| {
             span.map_or("-".to_owned(), |span| format!("{:.1} s", span.as_secs_f64()))
         };
@@ -32,7 +34,9 @@ pub(super) fn report(jobs: &[Progress]) -> String {
     {
         lines.push(format!("{} needed one rack, and got {} in {}.", job.submission.title(), run.rack(), run.cluster));
     }
-    let runs = || jobs.iter().flat_map(|job| &job.runs);
+    lines.extend(jobs.iter().filter_map(|job| through_the_outage(job, cut?)));
+    let charged: Vec<_> = jobs.iter().flat_map(Progress::charged_runs).collect();
+    let runs = || charged.iter();
     let used = REGIONS.iter().filter(|region| runs().any(|run| run.cluster == region.name)).count();
     let waited = jobs.iter().filter(|job| job.has_waited).count();
     lines.push(format!("{} jobs ran {} pods in {used} regions; {waited} had to wait.", jobs.len(), runs().count()));
@@ -45,11 +49,24 @@ pub(super) fn report(jobs: &[Progress]) -> String {
     lines.join("\n")
 }
 
+fn through_the_outage(job: &Progress, cut: Instant) -> Option<String> {
+    let (title, run) = (job.submission.title(), job.runs.first()?);
+    if job.left_behind.is_empty() {
+        let stayed = run.cluster == LOST_REGION && run.start < cut && run.end.is_none_or(|end| end > cut);
+        return stayed.then(|| format!("{title} could not leave {LOST_REGION}, and ran on through the cut."));
+    }
+    let after = run.start.saturating_duration_since(cut).as_secs_f64();
+    Some(format!("{title} moved from {LOST_REGION} to {}, and ran again {after:.1} s after the cut.", run.cluster))
+}
+
 /// Each way in which the jobs did not end as they should.
 pub(super) fn faults(jobs: &[Progress]) -> Vec<String> {
     let named = |job: &Progress| Some(format!("{} {}", job.submission.title(), fault(job)?));
     let mut faults: Vec<_> = jobs.iter().filter_map(named).collect();
-    let peak = peak_gpus(jobs.iter().flat_map(|job| &job.runs));
+    if jobs.iter().all(|job| job.left_behind.is_empty()) {
+        faults.push(format!("no job moved out of {LOST_REGION}"));
+    }
+    let peak = peak_gpus(&jobs.iter().flat_map(Progress::charged_runs).collect::<Vec<_>>());
     if peak > cohort_quota() {
         faults.push(format!("{peak} GPUs were in use at once, over the quota of {}", cohort_quota()));
     }
@@ -57,13 +74,17 @@ pub(super) fn faults(jobs: &[Progress]) -> Vec<String> {
 }
 
 fn fault(job: &Progress) -> Option<String> {
-    let Progress { submission, state, cluster, detail, runs, .. } = job;
+    let Progress { submission, state, cluster, detail, runs, left_behind, .. } = job;
     let expected = if submission.runs_out_of_memory { State::Failed } else { State::Succeeded };
     let explains = |run: &Run| detail.contains(&run.node) && detail.contains(&OUT_OF_MEMORY.to_string());
     if *state != expected {
         Some(format!("should have {expected}, and is {state}: {detail}"))
     } else if runs.len() != submission.pods as usize || runs.iter().any(Run::is_running) {
         Some(format!("should have run each of its {} pods once: {runs:?}", submission.pods))
+    } else if left_behind.iter().any(|run| run.cluster != LOST_REGION || *cluster == LOST_REGION) {
+        Some(format!("ran twice, and not to leave {LOST_REGION}: {left_behind:?}"))
+    } else if left_behind.len() > runs.len() || left_behind.iter().any(Run::is_running) {
+        Some(format!("should have left one copy behind, and that stopped: {left_behind:?}"))
     } else if runs.iter().any(|run| run.cluster != *cluster) {
         Some(format!("names the cluster {cluster:?}, and ran elsewhere: {runs:?}"))
     } else if submission.region.is_some_and(|region| region != cluster) {
@@ -79,12 +100,12 @@ fn fault(job: &Progress) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::{Duration, Instant};
+    use std::time::Duration;
 
     use super::super::scenario::SUBMISSIONS;
     use super::*;
 
-    /// Every job as it should end, one after another in `eu-west`.
+    /// Every job as it should end, one after another in `eu-west`, but for one that moves from there.
     fn flawless() -> Vec<Progress> {
         let origin = Instant::now();
         let ended = |(second, submission): (u64, _)| {
@@ -103,7 +124,11 @@ mod tests {
             job.runs = vec![run; submission.pods as usize];
             job
         };
-        (0..).zip(&SUBMISSIONS).map(ended).collect()
+        let mut jobs: Vec<_> = (0..).zip(&SUBMISSIONS).map(ended).collect();
+        let moved = &mut jobs[2];
+        moved.left_behind = moved.runs.clone();
+        (moved.cluster, moved.runs[0].cluster) = ("ap-south".to_owned(), "ap-south".to_owned());
+        jobs
     }
 
     fn faults_after(harm: impl FnOnce(&mut [Progress])) -> String {
@@ -121,6 +146,9 @@ mod tests {
         assert!(faults_after(|jobs| jobs[0].runs[1].node = "eu-r1-n0".to_owned()).contains("one rack"));
         assert!(faults_after(|jobs| jobs[3].detail.clear()).contains("does not name its exit code"));
         assert!(faults_after(|jobs| jobs[0].runs[0].gpus = 33).contains("57 GPUs were in use at once"));
+        assert!(faults_after(|jobs| jobs[2].left_behind.clear()).contains("no job moved"));
+        assert!(faults_after(|jobs| jobs[2].left_behind[0].end = None).contains("and that stopped"));
+        assert!(faults_after(|jobs| jobs[1].left_behind = jobs[1].runs.clone()).contains("ran twice"));
         let strays = |jobs: &mut [Progress]| {
             jobs[1].cluster = "us-east".to_owned();
             for run in &mut jobs[1].runs {
