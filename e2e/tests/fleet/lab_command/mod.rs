@@ -1,5 +1,7 @@
 //! The `fleetq-lab` program, as a user runs it.
 
+mod running;
+
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -116,6 +118,8 @@ fn the_demo_runs_to_its_summary_and_leaves_nothing() {
         assert!(says(&["speech/transcribe-eu", "succeeded", "eu-west"]), "{output}");
         assert!(says(&["vision/big-batch failed", "137", "-r"]), "{output}");
         assert!(says(&["Team language", "borrowing"]) && says(&["waiting"]), "{output}");
+        assert!(says(&["vision/segment moved from eu-west to ap-south"]), "{output}");
+        assert!(says(&["speech/transcribe-eu could not leave eu-west"]), "{output}");
         assert!(!output.contains('\x1b'), "{output}");
         Ok(())
     });
@@ -168,28 +172,6 @@ fn a_server_that_dies_while_starting_is_named_with_its_log() {
     });
 }
 
-#[test]
-fn the_commands_that_up_suggests_run_a_job() {
-    without_fleet(async || {
-        let mut lab = Lab::start(&["up", "--workers=1", "--racks=1", "--nodes-per-rack=1"]).await?;
-        let output = lab.wait_for_output("Ctrl-C stops").await?;
-        let commands: Vec<_> = output.lines().filter_map(|line| line.strip_prefix("    ")).collect();
-        let [export, create, workloads, pods, ..] = commands[..] else { panic!("{output}") };
-        let shell = |command: &str| {
-            let mut shell = Command::new("/bin/sh");
-            let output =
-                shell.args(["-ec", &format!("{export}; {command}")]).env("KUBECACHEDIR", lab.home.path()).output()?;
-            anyhow::ensure!(output.status.success(), "{command}: {output:?}");
-            Ok(String::from_utf8(output.stdout)?)
-        };
-        shell(create)?;
-        eventually("both pods run", async || shell(pods), |table| table.matches("Running").count() == 2).await?;
-        assert!(shell(workloads)?.contains("research"));
-        lab.signal(Signal::INT);
-        lab.assert_ends_cleanly_with(0).await
-    });
-}
-
 /// With nothing on PATH, the lab can neither start nor download anything.
 fn refusal(lab: &Path, args: &[&str]) -> String {
     let Output { status, stderr, .. } = Command::new(lab).args(args).env_clear().output().unwrap();
@@ -206,6 +188,50 @@ fn a_bad_size_is_refused_with_its_flag_and_limits() {
             let message = refusal(Path::new(LAB), &["up", flag, value]);
             assert!(message.contains(flag) && message.contains(limits), "{message}");
         }
+    }
+}
+
+#[test]
+fn a_fault_or_a_drill_without_a_fleet_is_refused_in_one_line() -> Result<()> {
+    let empty = tempfile::tempdir()?;
+    std::fs::create_dir(empty.path().join("fleetq-lab-stale"))?;
+    for args in [&["cut", "worker1"][..], &["heal"], &["kill", "manager"], &["drill", "requeue", "--attach"]] {
+        let output = Command::new(LAB).args(args).env("TMPDIR", empty.path()).output()?;
+        let line =
+            format!("error: no fleet is running in {}; start one with `fleetq-lab up`\n", empty.path().display());
+        assert_eq!((output.status.code(), String::from_utf8(output.stderr)?), (Some(1), line));
+    }
+    Ok(())
+}
+
+#[test]
+fn of_two_fleets_neither_is_guessed() -> Result<()> {
+    let parent = tempfile::tempdir()?;
+    let listen = |name: &str| {
+        std::fs::create_dir(parent.path().join(name))?;
+        std::os::unix::net::UnixListener::bind(parent.path().join(name).join("control.sock"))
+    };
+    let _fleets = [listen("fleetq-lab-a")?, listen("fleetq-lab-b")?];
+    let message = String::from_utf8(Command::new(LAB).arg("heal").env("TMPDIR", parent.path()).output()?.stderr)?;
+    assert!(
+        ["choose one with --fleet", "fleetq-lab-a", "fleetq-lab-b"].iter().all(|it| message.contains(it)),
+        "{message}"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_drill_on_real_clusters_assumes_no_context_and_no_half_of_a_hook() {
+    let named = ["drill", "requeue", "--yes", "--manager-context=m", "--worker-context=a=a"];
+    for (args, missing) in [
+        (&named[..3], "--manager-context"),
+        (&named[..4], "--worker-context"),
+        (&named, "two workers or more"),
+        (&[&named[..], &["--worker-context=b"]].concat(), "as in west=prod-west"),
+        (&[&named[..], &["--cut-command=true"]].concat(), "--heal-command"),
+    ] {
+        let message = refusal(Path::new(LAB), args);
+        assert!(message.contains(missing), "{message}");
     }
 }
 
