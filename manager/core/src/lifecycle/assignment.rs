@@ -32,6 +32,10 @@ impl Core {
                 attempt.mandate = Mandate::Run;
                 self.entries.dirty.insert(entry.id);
             }
+            if let (AssignmentEdit::Create(new), Ask::Create(Some(_))) = (&edit, ask) {
+                attempt.first_beat = Some(new.beat);
+            }
+            attempt.is_overtaken = false;
             attempt.slot.begin(ask, None);
             self.actions.push_back(Action::Assignment(entry.key.clone(), attempt.id.clone(), edit));
         }
@@ -89,6 +93,8 @@ impl Core {
     /// Without `edits`, which are those of a job that is to run, the Assignment is created as stopped.
     fn creation(&self, entry: &Entry, attempt: &Attempt, edits: Option<u64>) -> Option<(AssignmentEdit, Ask)> {
         let mut new = self.terms(entry, attempt, edits.is_some())?;
+        // An earlier request may have landed. A shim remembers a deleted attempt only until that one's beat is too old.
+        new.beat = attempt.first_beat.unwrap_or(new.beat);
         let holds =
             if attempt.presence == Presence::Planned { entry.starts_on_hold(attempt) } else { attempt.is_unstarted() };
         if holds && new.launch.is_some() {
@@ -138,7 +144,7 @@ impl Entry {
         let Some(attempt) = self.attempts.iter_mut().find(|attempt| attempt.id == *id) else { return };
         match (attempt.slot.end(result, None, self.now, |_| false), result) {
             (Some(ask), WriteResult::Done) => {
-                attempt.granted = Some(ask);
+                attempt.granted = Some(ask).filter(|ask| !attempt.is_overtaken || matches!(ask, Ask::Create(_)));
                 if let Ask::Create(Some(edits)) | Ask::Start(edits) | Ask::Refresh(edits) = ask {
                     attempt.edits = Some(edits);
                 }

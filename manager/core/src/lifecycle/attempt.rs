@@ -60,6 +60,10 @@ pub(crate) struct Attempt {
     pub(super) slot: Slot<Ask>,
     /// The last request that the worker's API server took. The watch may not show it yet.
     pub(super) granted: Option<Ask>,
+    /// Whether the watch has shown a change since the last request was sent, which may be later than what that did.
+    pub(super) is_overtaken: bool,
+    /// The beat of the first request to create it.
+    pub(super) first_beat: Option<i64>,
     /// The digest of the job's edits that the Assignment is known to have.
     pub(super) edits: Option<u64>,
     /// The reasons of the troubles that have been announced.
@@ -152,6 +156,8 @@ impl Attempt {
             presence,
             slot,
             granted: None,
+            is_overtaken: false,
+            first_beat: None,
             edits: None,
             troubles_told,
         }

@@ -99,6 +99,7 @@ impl Core {
                 _ => {
                     attempt.slot.object_changed();
                     attempt.granted.take_if(|ask| !matches!(ask, Ask::Create(_)));
+                    attempt.is_overtaken = true;
                 }
             }
             attempt.mandate = attempt.mandate.max(match report.told {

@@ -282,3 +282,33 @@ fn an_assignment_that_a_late_create_brings_back_is_deleted_though_the_shim_names
     let mut actions = std::iter::from_fn(|| world.core.poll_action());
     assert!(actions.any(|action| action == Action::Assignment(key.clone(), id.clone(), AssignmentEdit::Delete)));
 }
+
+#[test]
+fn an_assignment_that_comes_back_before_its_deletion_is_answered_is_deleted_again() {
+    let mut world = running_on_w1();
+    world.delays_workers_answers = true;
+    world.worker("w1").end("train", Progress::Succeeded);
+    world.settle();
+    assert!(world.workers["w1"].held.is_empty());
+    world.repeat_create();
+    assert_eq!(world.workers["w1"].held.len(), 1);
+    world.delays_workers_answers = false;
+    world.settle();
+    assert!(world.workers["w1"].held.is_empty());
+}
+
+#[test]
+fn a_create_that_is_sent_again_keeps_its_beat() {
+    let mut world = World::new(&[1]);
+    world.queue("q", queue(8));
+    (world.worker("w1").cut, world.delays_workers_answers) = (true, true);
+    world.submit("train", job("q", 8));
+    world.lose_requests();
+    world.worker("w1").cut = false;
+    world.pass(4);
+    world.delays_workers_answers = false;
+    world.pass(1);
+    let beats: Vec<i64> = world.creates.iter().map(|(.., new)| new.beat).collect();
+    assert_eq!(beats, [beats[0]; 2]);
+    assert!(world.runs("train"));
+}

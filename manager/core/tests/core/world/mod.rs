@@ -71,6 +71,10 @@ pub(crate) struct World {
     answers: Vec<Vec<Observation>>,
     /// Every request is answered at once, so that what is stored is what the core knows when it decides.
     pub(crate) is_prompt: bool,
+    /// Answers from workers wait, while their watches go on.
+    pub(crate) delays_workers_answers: bool,
+    /// Every request to create an Assignment.
+    pub(crate) creates: Vec<(Key, AttemptId, Box<NewAssignment>)>,
     /// One request in this many gets no clear answer.
     pub(crate) flakiness: Option<usize>,
     /// The jobs whose Workloads the API server refuses to change.
@@ -114,6 +118,8 @@ impl World {
             posthumous: Vec::new(),
             answers: Vec::new(),
             is_prompt: false,
+            delays_workers_answers: false,
+            creates: Vec::new(),
             flakiness: None,
             refuses: Vec::new(),
             lingering_pods: Vec::new(),
@@ -226,6 +232,9 @@ impl World {
 
     fn receive(&mut self, action: Action) {
         trace(self.now, &action);
+        if let Action::Assignment(key, id, AssignmentEdit::Create(new)) = &action {
+            self.creates.push((key.clone(), id.clone(), new.clone()));
+        }
         match &action {
             Action::Echo { cluster, beat } => {
                 let now = self.now;
@@ -249,7 +258,11 @@ impl World {
     /// Makes one move, and says whether there was any.
     pub(crate) fn step(&mut self) -> bool {
         let is_cut = |request: &Request| matches!(&request.action, Action::Assignment(_, id, _) if self.workers[&id.cluster].cut);
-        let mut moves: Vec<Move> = (0..self.answers.len()).map(Move::Answer).collect();
+        let is_delayed = |at: &usize| {
+            self.delays_workers_answers
+                && matches!(self.answers[*at][..], [Observation::Written(_, Write::Assignment(_), _)])
+        };
+        let mut moves: Vec<Move> = (0..self.answers.len()).filter(|at| !is_delayed(at)).map(Move::Answer).collect();
         moves.extend(
             self.watches.iter().filter(|(_, waiting)| !waiting.is_empty()).map(|(kind, _)| Move::Deliver(kind)),
         );
@@ -298,6 +311,18 @@ impl World {
         }
         let answer = self.answer(&request);
         self.answers.extend((!request.abandoned).then_some(answer));
+    }
+
+    /// Every request under way times out, and never lands.
+    pub(crate) fn lose_requests(&mut self) {
+        self.answers.extend(self.requests.drain(..).map(|request| vec![request.written(WriteResult::Unknown)]));
+    }
+
+    /// The first request to create an Assignment lands once more.
+    pub(crate) fn repeat_create(&mut self) {
+        let ((key, id, new), now) = (self.creates[0].clone(), self.now);
+        self.worker(&id.cluster).serve(&key, &id, &AssignmentEdit::Create(new), Conduct::default(), now);
+        self.settle();
     }
 
     fn answer(&mut self, request: &Request) -> Vec<Observation> {
