@@ -38,6 +38,7 @@ kinds! {
 pub(crate) enum Excuse {
     ShimCouldNotFence,
     StrippedFinalizer,
+    DeletedAssignment,
     LateReservation,
 }
 

@@ -30,6 +30,10 @@ pub(crate) struct Attempt {
     /// When it last had quota reserved for it, or no pod running.
     pub(super) wanted_at: Ms,
     has_copy: bool,
+    /// Somebody has deleted its Assignment by hand.
+    was_deleted: bool,
+    /// Since then a core that had never heard of that Assignment has asked for it.
+    is_revived: bool,
     /// Its shim has accepted it on hold.
     pub(super) was_held: bool,
     /// The manager has gone without an answer from its worker for the timeout.
@@ -86,7 +90,9 @@ impl World {
                 ..Attempt::default()
             });
         }
-        self.witness.attempt_mut(worker, name).is_known = true;
+        let attempt = self.witness.attempt_mut(worker, name);
+        attempt.is_revived |= attempt.was_deleted && !attempt.is_known;
+        attempt.is_known = true;
     }
 
     /// Called before an Assignment is created with this spec, or changed to it.
@@ -103,6 +109,11 @@ impl World {
 
     pub(crate) fn witness_copy(&mut self, worker: usize, job: &Job) {
         let name = job.assignment.as_ref().unwrap();
+        let attempt = self.witness.attempt_mut(worker, name);
+        if std::mem::take(&mut attempt.is_revived) && attempt.has_copy {
+            (attempt.has_copy, attempt.end, attempt.permitted_until) = (false, None, None);
+            self.tally.excuse(Excuse::DeletedAssignment);
+        }
         let is_first = !std::mem::replace(&mut self.witness.attempt_mut(worker, name).has_copy, true);
         self.require(is_first, "one copy", format_args!("the job of {name} is created twice"));
         self.require(job.gates_its_pods, "one copy", format_args!("the pods of {name} are not gated"));
@@ -144,6 +155,10 @@ impl World {
         if phase == Phase::Succeeded && self.now < self.link(Route::ManagerToWorker(worker)).answers_cut_until {
             self.tally.count(Seen::SuccessDuringCut);
         }
+    }
+
+    pub(crate) fn witness_meddling(&mut self, worker: usize, name: &str) {
+        self.witness.attempt_mut(worker, name).was_deleted = true;
     }
 
     pub(crate) fn witness_stripping(&mut self, job: &str) {

@@ -71,7 +71,7 @@ impl World {
     }
 
     pub(crate) fn await_healing(&mut self) {
-        self.run_until(self.healed_at(), |_| false);
+        self.run_until(Ms::MAX, |world| world.now >= world.healed_at());
         self.witness.last_write = self.now;
     }
 

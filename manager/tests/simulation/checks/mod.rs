@@ -1,4 +1,4 @@
-//! The checks. They judge by what is stored and what runs, and never ask the core or a shim what it believes.
+//! The checks. They judge by what is stored, what is sent and what runs.
 
 mod attempts;
 mod fencing;
@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 
 use attempts::Attempt;
-use fleetq_core::{Action, Name, Observation, Report, WorkerNews};
+use fleetq_core::{Action, Name, Observation, Report, Time, WorkerNews, WorkloadEdit};
 use reach::Reach;
 
 use crate::engine::{Ms, SECOND};
@@ -32,6 +32,8 @@ pub(crate) struct Witness {
     known_successes: BTreeSet<Name>,
     /// The jobs whose Workloads were last written by a manager that had died since it asked.
     posthumous: BTreeSet<Name>,
+    /// When the present core was last told, on its own clock, that the lone queue's quota is lowered.
+    lowered_at: Option<Time>,
     /// By job: since when it has held or claimed quota with no pod running.
     idle_since: BTreeMap<Name, Ms>,
     /// By ClusterQueue: whether it was last reported to hold or to await anything.
@@ -72,6 +74,7 @@ impl World {
     pub(crate) fn witness_observation(&mut self, observation: &Observation) {
         match observation {
             Observation::Worker(_, WorkerNews::Assignment(record)) => self.witness_news_of(record),
+            Observation::ClusterQueue(name, Some(record)) => self.witness_queue(name, record),
             Observation::Worker(name, news) => self.witness_answer(self.clusters.index_of(name), news),
             _ => {}
         }
@@ -81,6 +84,7 @@ impl World {
         match action {
             Action::Echo { .. } => return,
             Action::Assignment(_, id, edit) => self.witness_order(id, edit),
+            Action::Workload(key, WorkloadEdit::SetStatus(status)) => self.check_lowered_quota(key, status),
             Action::Announce(event) if *event.reason == *"Adopted" => self.tally.count(Seen::Adoption),
             Action::Report(Report::ClusterQueue { name, status, .. }) => {
                 let holds = status.usage.iter().any(|usage| usage.reserved != 0);

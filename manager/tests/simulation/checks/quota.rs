@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use fleetq_core::{Name, Stage, WorkloadRecord};
+use fleetq_core::{ClusterQueueRecord, Key, Name, Stage, Status, Time, WorkloadRecord};
 
 use super::attempts::Attempt;
 use crate::engine::Actor;
+use crate::script::{LONE_QUEUE, LOWERED_QUOTA};
 use crate::tally::Excuse;
 use crate::world::World;
 
@@ -22,6 +23,34 @@ impl World {
             self.witness.posthumous.remove(job);
         } else {
             self.witness.posthumous.insert(job.clone());
+        }
+    }
+
+    pub(super) fn witness_queue(&mut self, name: &str, record: &ClusterQueueRecord) {
+        if name == LONE_QUEUE {
+            let is_lowered = record.quotas.values().all(|quota| quota.nominal == LOWERED_QUOTA);
+            self.witness.lowered_at = is_lowered.then_some(Time(self.time_of(Actor::Manager)));
+        }
+    }
+
+    /// Called when the core sends a status. What was reserved before a quota was lowered runs on, and nothing joins it.
+    pub(super) fn check_lowered_quota(&self, key: &Key, new: &Status) {
+        let (Stage::Reserved(held), Some(lowered_at)) = (&new.stage, self.witness.lowered_at) else { return };
+        let is_new =
+            self.manager.core.workload(key).is_some_and(|known| matches!(known.status.stage, Stage::Waiting(_)));
+        if is_new && *held.charge.cluster_queue == *LONE_QUEUE && held.terms.at > lowered_at {
+            let others = self.clusters.hub.workloads.iter().filter(|(job, workload)| {
+                **job != key.name
+                    && *workload.outline.local_queue == *LONE_QUEUE
+                    && !self.witness.posthumous.contains(*job)
+            });
+            let others: i64 = others.map(|(_, workload)| reserved(workload)).sum();
+            let total = i128::from(others) + held.charge.usage.values().sum::<i128>();
+            self.require(
+                total <= i128::from(LOWERED_QUOTA),
+                "quota",
+                format_args!("{key} takes its queue to {total} GPUs"),
+            );
         }
     }
 

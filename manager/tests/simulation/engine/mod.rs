@@ -8,7 +8,7 @@ mod process;
 mod store;
 mod watch;
 
-pub(crate) use agenda::{Agenda, Ms, SECOND, millis};
+pub(crate) use agenda::{Agenda, Event, Ms, SECOND, millis};
 pub(crate) use clock::Clock;
 pub(crate) use journal::Journal;
 pub(crate) use network::{Failure, Link, Route};

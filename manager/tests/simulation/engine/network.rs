@@ -103,6 +103,11 @@ impl World {
         if self.now < link.lossy_until && self.dice.one_in(4) {
             return self.mishandle(call);
         }
+        // The core promises that its actions are harmless when done twice. The shim asks that none of its own is.
+        if call.route.caller() == Actor::Manager && self.scenario.repeats_at(self.now) {
+            let delay = self.dice.pick(&[300, 4 * SECOND, 20 * SECOND]);
+            self.maybe_land_late(&call, delay);
+        }
         let result = (call.serve)(self);
         let back = link.answers_cut_until.max(self.now) + self.latency(call.route);
         if back > call.deadline {
@@ -112,16 +117,11 @@ impl World {
     }
 
     fn mishandle<R: 'static>(&mut self, call: Call<R>) {
-        let is_managers = call.route.caller() == Actor::Manager;
-        match self.dice.below(3) {
-            0 => _ = (call.serve)(self),
-            // The core promises that its actions are harmless when done twice. The shim asks that none of its own is.
-            1 if is_managers => {
-                self.maybe_land_late(&call, 20 * SECOND);
-                let result = (call.serve)(self);
-                return self.wake_life(Actor::Manager, call.life, self.now, |world| (call.hear)(world, Ok(result)));
-            }
-            _ => self.maybe_land_late(&call, 20 * SECOND),
+        if self.dice.one_in(3) {
+            (call.serve)(self);
+        } else {
+            let delay = self.dice.pick(&[SECOND, 20 * SECOND]);
+            self.maybe_land_late(&call, delay);
         }
         let failure = self.dice.pick(&[Failure::Broken, Failure::Broken, Failure::TimedOut]);
         self.fail(call, failure);

@@ -1,7 +1,6 @@
 //! What the manager and the shims have in common: they start, pause and die.
 
-use super::agenda::Event;
-use super::{Clock, Ms, Watch};
+use super::{Clock, Event, Ms, Watch};
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

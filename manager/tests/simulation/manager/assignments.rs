@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use fleetq_core::{AssignmentEdit, AttemptId, Key, NewAssignment, Observation, WorkerNews, Write, WriteResult};
-use fleetq_crds::fleet::{AssignmentSpec, Desired, Echo, HeartbeatSpec};
+use fleetq_crds::fleet::{AssignmentSpec, Desired, Echo, HeartbeatSpec, ROLL_CALL};
 use fleetq_manager::offline::workers::{assignment_name, assignment_spec};
 
 use super::CALL_DEADLINE;
@@ -115,6 +115,12 @@ impl World {
         self.call(Route::ManagerToWorker(worker), CALL_DEADLINE, serve, move |world, answer| {
             world.tell_of(worker, WorkerNews::Echoed(answer.map_or(WriteResult::Unknown, |()| WriteResult::Done)));
         });
+    }
+
+    /// A manager that takes over asks for a beat at once.
+    pub(crate) fn call_roll(&mut self, worker: usize) {
+        let serve = move |world: &mut World| world.worker(worker).echoes.put(ROLL_CALL, HeartbeatSpec::default());
+        self.call(Route::ManagerToWorker(worker), CALL_DEADLINE, serve, |_, _| {});
     }
 
     pub(crate) fn store_echo(&mut self, worker: usize, manager: &str, beat: i64) {

@@ -2,6 +2,7 @@
 
 use fleetq_core::StopPolicy;
 
+use super::scenario::{LONE_QUOTA, LOWERED_QUOTA};
 use crate::engine::{Actor, Ms, Route, SECOND};
 use crate::tally::Seen;
 use crate::world::World;
@@ -10,7 +11,7 @@ use crate::world::World;
 const SUCCESSOR_OFFSET: Ms = 30 * SECOND;
 
 #[derive(Clone, Copy, Debug)]
-enum Cut {
+pub(super) enum Cut {
     Hanging,
     Refusing,
     RequestsOnly,
@@ -18,7 +19,7 @@ enum Cut {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Fault {
+pub(super) enum Fault {
     Partition(Cut),
     /// The manager is cut off from every worker.
     Isolation(Cut),
@@ -34,6 +35,7 @@ enum Fault {
     Stop(StopPolicy),
     Unlisting,
     Removal,
+    LowerQuota,
 }
 
 impl World {
@@ -71,7 +73,7 @@ impl World {
             dice.pick(&[Cut::Hanging, Cut::Hanging, Cut::Refusing, Cut::Refusing, Cut::RequestsOnly, Cut::AnswersOnly]);
         let route = dice.pick(&[Route::ManagerToOwn, Route::ManagerToWorker(worker), Route::ShimToOwn(worker)]);
         let actor = dice.pick(&[Actor::Manager, Actor::Shim(worker)]);
-        match dice.below(28) {
+        match dice.below(29) {
             0..10 => Fault::Partition(cut),
             10 => Fault::Isolation(cut),
             11 => Fault::ControlPlaneOutage,
@@ -82,11 +84,12 @@ impl World {
             20..23 => Fault::Crash(actor),
             23..26 => Fault::Takeover(actor),
             26 => dice.pick(&[Fault::Stop(StopPolicy::Hold), Fault::Stop(StopPolicy::HoldAndDrain), Fault::Unlisting]),
-            _ => Fault::Removal,
+            27 => Fault::Removal,
+            _ => Fault::LowerQuota,
         }
     }
 
-    fn inflict(&mut self, fault: Fault, worker: usize, lasts: Ms) {
+    pub(super) fn inflict(&mut self, fault: Fault, worker: usize, lasts: Ms) {
         self.note(format_args!("fault: {fault:?} (w{worker}) for {lasts} ms"));
         let (until, to_worker) = (self.now + lasts, Route::ManagerToWorker(worker));
         match fault {
@@ -106,9 +109,8 @@ impl World {
                 extend(&mut self.link(route).slow_until, until);
                 self.trouble(route, until);
             }
-            Fault::StaleWatch(actor) => self.hold_watch(actor, self.now + lasts / 2),
+            Fault::StaleWatch(actor) => self.hold_watch(actor, until),
             Fault::Pause(actor) => {
-                let until = self.now + lasts / 2;
                 if self.process(actor).is_alive() {
                     extend(&mut self.process(actor).paused_until, until);
                     self.disable(actor, until);
@@ -118,6 +120,9 @@ impl World {
             Fault::Takeover(actor) => {
                 self.tally.count(Seen::Takeover);
                 self.kill(actor, 0);
+                if actor == Actor::Manager {
+                    self.workers().for_each(|each| self.call_roll(each));
+                }
             }
             Fault::Stop(stop) => {
                 self.set_stop_policy(worker, stop);
@@ -126,6 +131,10 @@ impl World {
             Fault::Unlisting => {
                 self.list_clusters(Some(worker));
                 self.undo(worker, until, |world| world.list_clusters(None));
+            }
+            Fault::LowerQuota => {
+                self.set_lone_quota(LOWERED_QUOTA);
+                self.undo(worker, until, |world| world.set_lone_quota(LONE_QUOTA));
             }
             Fault::Removal => {
                 self.delete_cluster(worker);

@@ -1,11 +1,12 @@
 //! One seed's run: a storm of faults and edits, the healing, and the end of every job.
 
 mod faults;
+mod plots;
 mod scenario;
 mod stranger;
 mod users;
 
-pub(crate) use scenario::Scenario;
+pub(crate) use scenario::{LONE_QUEUE, LOWERED_QUOTA, Scenario};
 pub(crate) use users::Submission;
 
 use crate::engine::{Ms, SECOND};
@@ -21,6 +22,7 @@ impl World {
         self.workers().for_each(|worker| self.start_shim(worker));
         self.plan_users();
         self.plan_faults();
+        self.plan_plot();
         self.plan_stranger();
         self.run_until(self.scenario.storm_ends, |_| false);
 

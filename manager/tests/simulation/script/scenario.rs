@@ -8,7 +8,10 @@ use crate::world::World;
 use crate::{Dice, key};
 
 /// The first two share a cohort.
-pub(super) const QUEUES: [&str; 3] = ["a", "b", "c"];
+pub(super) const QUEUES: [&str; 3] = ["a", "b", LONE_QUEUE];
+pub(crate) const LONE_QUEUE: &str = "c";
+pub(super) const LONE_QUOTA: i64 = 8;
+pub(crate) const LOWERED_QUOTA: i64 = 4;
 /// For the jobs that test whether one bad worker delays the others.
 pub(super) const CANARY_QUEUE: &str = "canary";
 
@@ -20,6 +23,8 @@ pub(crate) struct Scenario {
     quotas: [i64; 3],
     pub(super) storm_ends: Ms,
     pub(super) has_stranger: bool,
+    /// Whether many of the manager's requests land a second time, during the whole storm.
+    repeats: bool,
 }
 
 impl Scenario {
@@ -32,10 +37,15 @@ impl Scenario {
         Self {
             settings,
             nodes: (0..dice.pick(&[2, 3])).map(|_| dice.pick(&[1, 2, 2])).collect(),
-            quotas: [dice.pick(&[8, 16]), dice.pick(&[4, 8]), 8],
+            quotas: [dice.pick(&[8, 16]), dice.pick(&[4, 8]), LONE_QUOTA],
             storm_ends: dice.pick(&[30, 60, 90]) * SECOND,
             has_stranger: dice.one_in(5),
+            repeats: dice.one_in(6),
         }
+    }
+
+    pub(crate) fn repeats_at(&self, now: Ms) -> bool {
+        self.repeats && now < self.storm_ends
     }
 
     pub(crate) fn timeout(&self) -> Ms {
@@ -86,6 +96,13 @@ impl World {
         self.configure(&format!("clusterqueue/{name}"), Observation::ClusterQueue(name.into(), Some(record)));
         self.configure(&format!("localqueue/{name}"), Observation::LocalQueue(key(name), Some(local)));
         self.configure(&format!("policy/{name}"), Observation::Policy(name.into(), Some(policy)));
+    }
+
+    pub(super) fn set_lone_quota(&mut self, gpus: i64) {
+        self.clusters.hub.configuration.edit(&format!("clusterqueue/{LONE_QUEUE}"), |object| {
+            let Observation::ClusterQueue(_, Some(record)) = object else { unreachable!() };
+            record.quotas = queue(gpus).quotas;
+        });
     }
 
     /// Writes the MultiKueueConfig.

@@ -4,7 +4,7 @@ use fleetq_core::{Failover, JobRecord, Mark, Name, PriorityClass, Time};
 use fleetq_crds::fleet::SHIM_HEARTBEAT;
 
 use super::STORM_BEGINS;
-use super::scenario::{CANARY_QUEUE, QUEUES};
+use super::scenario::{CANARY_QUEUE, LONE_QUEUE, LONE_QUOTA, QUEUES};
 use crate::GPU;
 use crate::build::{Spec, gang};
 use crate::engine::{Actor, SECOND};
@@ -89,11 +89,17 @@ impl World {
         let spec = gang(dice.pick(&QUEUES), dice.pick(&[1, 1, 2]), dice.pick(&[2, 4, 4]));
         let spec =
             spec.priority(dice.pick(&[0, 0, 1, 2])).grace(dice.pick(&[1, 5, 20])).exiting_in(dice.pick(&[0, 2, 60]));
-        let spec = if dice.one_in(2) { spec.lasting(dice.pick(&[1, 8, 25, 50])) } else { spec };
+        let spec = if dice.one_in(2) { spec.lasting(dice.pick(&[0, 1, 8, 25, 50])) } else { spec };
         let spec = if dice.one_in(2) { spec.saving_every(60).saving_in(1) } else { spec };
         let spec = if dice.one_in(8) { spec.on("w0") } else { spec };
         let (fails, mode) = (dice.one_in(8), self.any_mode());
         self.submit(Submission { name: name.into(), spec, fails }, mode);
+    }
+
+    /// It takes all the quota of the lone queue.
+    pub(super) fn submit_large(&mut self, name: &str, priority: i32) {
+        let (spec, mode) = (gang(LONE_QUEUE, 2, LONE_QUOTA / 2).priority(priority).lasting(8), self.any_mode());
+        self.submit(Submission { name: name.into(), spec, fails: false }, mode);
     }
 
     fn submit(&mut self, submission: Submission, failover: Option<Failover>) -> Name {
@@ -160,6 +166,7 @@ impl World {
             for name in self.worker(worker).assignments.names() {
                 let spec = &self.worker(worker).assignments.get(&name).unwrap().spec;
                 if spec.manager == IDENTITY && spec.job.uid == uid {
+                    self.witness_meddling(worker, &name);
                     self.delete_assignment(worker, &name);
                 }
             }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::NODE_GPUS;
 use super::calls::unanswered;
 use crate::GPU;
-use crate::engine::{Actor, Ms, Route, SECOND, Sight, Source, Watch};
+use crate::engine::{Actor, Event, Ms, Route, SECOND, Sight, Source, Watch};
 use crate::manager::IDENTITY;
 use crate::world::World;
 
@@ -20,11 +20,13 @@ pub(crate) struct ShimProcess {
     machine: Shim,
     /// The Heartbeat that it found at its start, until all is listed.
     previous: Option<HeartbeatSpec>,
+    /// A pause that begins once it has sent its next beat.
+    pub(crate) after_beat: Option<Event>,
 }
 
 impl ShimProcess {
     pub(crate) fn new() -> Self {
-        Self { machine: Shim::new(AllowList::standard("fleetq")), previous: None }
+        Self { machine: Shim::new(AllowList::standard("fleetq")), previous: None, after_beat: None }
     }
 }
 
@@ -62,7 +64,7 @@ impl World {
             }
             (Source::Echoes(_), Sight::Applied(version)) => {
                 let HeartbeatSpec { beat, echo, .. } = cluster.echoes.at(version).clone();
-                let echo = echo.unwrap();
+                let Some(echo) = echo else { return self.tell_shim(worker, Observation::RollCall) };
                 if echo.manager == IDENTITY {
                     self.witness_echo(worker);
                 }
@@ -121,6 +123,9 @@ impl World {
             self.call(Route::ShimToOwn(worker), CALL_DEADLINE, serve, move |world, reply| {
                 world.tell_shim(worker, Observation::Reply(reply.unwrap_or_else(|_| unanswered(&action))));
             });
+            if let Some(strike) = self.shims[worker].after_beat.take_if(|_| is_beat) {
+                strike(self);
+            }
             if !is_beat && !self.survives_write(actor) {
                 return;
             }
