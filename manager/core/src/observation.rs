@@ -60,6 +60,8 @@ pub enum WorkerNews {
     Beat(i64),
     /// Its API server answered a probe.
     Answered,
+    /// A probe read a beat that the watch has not delivered. That beat is never echoed.
+    Overheard,
     Echoed(WriteResult),
     /// The nodes of one CapacitySlice. None are left when it is deleted.
     Slice(Name, Vec<NodeRecord>),

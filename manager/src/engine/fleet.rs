@@ -17,6 +17,7 @@ impl Engine {
         let news = match event {
             WorkerEvent::Unusable { reason, message } => WorkerNews::Unusable { reason, message: message.into() },
             WorkerEvent::Listed => WorkerNews::Listed,
+            WorkerEvent::Overheard => WorkerNews::Overheard,
             WorkerEvent::Answered => WorkerNews::Answered,
             WorkerEvent::Beat(heartbeat) => {
                 if !heartbeat.ended.is_empty() {

@@ -56,6 +56,8 @@ pub enum WorkerEvent {
     Beat(HeartbeatSpec),
     /// Beats are overdue, but the API server answered a probe.
     Answered,
+    /// A probe read a beat that the watch has not delivered. So the shim lives, and the watch may be stuck.
+    Overheard,
     Assignment(Box<Assignment>),
     AssignmentDeleted {
         name: String,

@@ -41,6 +41,11 @@ impl Pulse {
         self.next_probe = now + self.period;
     }
 
+    /// Whether the last probe read a beat that the watch has not delivered.
+    pub(super) fn is_behind(&self) -> bool {
+        self.behind_since.is_some()
+    }
+
     /// A probe read the Heartbeat. Returns whether the watch is stuck.
     pub(super) fn probed(&mut self, beat: Option<i64>, now: Instant) -> bool {
         if beat.is_none() || beat == self.beat {

@@ -246,7 +246,7 @@ impl<'a> Session<'a> {
             return Err(Fault::stuck_watch());
         }
         if self.stage == Stage::Usable {
-            self.outlet.push(WorkerEvent::Answered);
+            self.outlet.push(if self.pulse.is_behind() { WorkerEvent::Overheard } else { WorkerEvent::Answered });
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ fn describe(event: WorkerEvent) -> String {
         WorkerEvent::Unusable { reason, message } => format!("{reason}: {message}"),
         WorkerEvent::Listed => "listed".to_owned(),
         WorkerEvent::Beat(spec) => format!("beat {}", spec.beat),
-        WorkerEvent::Answered => "answered".to_owned(),
+        WorkerEvent::Answered | WorkerEvent::Overheard => "answered".to_owned(),
         WorkerEvent::Assignment(assignment) => format!("+assignment {}", assignment.metadata.name.unwrap()),
         WorkerEvent::AssignmentDeleted { name } => format!("-assignment {name}"),
         WorkerEvent::Slice(slice) => format!("+slice {}", slice.metadata.name.unwrap()),

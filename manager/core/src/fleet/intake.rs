@@ -47,8 +47,7 @@ impl Core {
             WorkerNews::WasSilent => worker.silence.recall_silent_shim(),
             WorkerNews::Removed => {
                 (worker.labels, worker.link, worker.health, worker.beat) = Default::default();
-                // Deleting it is how an administrator says that nothing runs there without a shim.
-                worker.silence.of_shim = false;
+                worker.silence.pardon();
                 worker.nodes.clear_slices();
                 for placement in std::mem::take(&mut worker.strangers).values() {
                     worker.nodes.release(placement, Tenure::default());
@@ -81,6 +80,7 @@ impl Core {
                 worker.answered = now;
                 self.hear(name, Answer::Probe);
             }
+            WorkerNews::Overheard => self.hear(name, Answer::Beat),
             WorkerNews::Echoed(result) => {
                 worker.echo = match result {
                     WriteResult::Done => Echo::Sent,
@@ -99,7 +99,9 @@ impl Core {
     }
 
     fn hear(&mut self, name: &Name, answer: Answer) {
-        let standing = |core: &Self| core.fleet.workers.get(name).map(|it| (it.silence.of_shim, it.silence.is_lost));
+        let standing = |core: &Self| {
+            core.fleet.workers.get(name).map(|it| (it.silence.of_shim, it.silence.can_fence(), it.silence.is_lost))
+        };
         let before = standing(self);
         if self.fleet.hear(name, answer, &self.settings, self.now) {
             self.review_workers();
@@ -158,8 +160,12 @@ impl Core {
             if worker.labels.is_some() { worker.judge(self.now, patience) } else { (Health::Connecting, None) };
         worker.review_at = judge_at.into_iter().chain(lost_at.filter(|at| *at > self.now)).min();
         self.timers.extend(worker.review_at.map(|at| (at, Timer::Worker(name.clone()))));
-        if health != worker.health {
-            worker.health = health;
+        let before = (std::mem::replace(&mut worker.health, health), worker.silence.of_shim);
+        // Until its patience is over, a worker that has just been listed still has the health that it had before.
+        if worker.is_out_of_reach() && (worker.link != Link::Listed || judge_at.is_none()) {
+            worker.silence.lose_reach();
+        }
+        if (&before.0, before.1) != (&worker.health, worker.silence.of_shim) {
             self.entries.dirty.extend(&worker.entries);
             self.reconfigured = true;
             self.reports.urgent_workers.insert(name.clone());

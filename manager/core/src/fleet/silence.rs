@@ -24,6 +24,8 @@ pub(crate) struct Silence {
     beatless_since: Time,
     /// Whether its shim was silent when its API server last answered. Such a shim fences nothing.
     pub(crate) of_shim: bool,
+    /// Whether no beat has come since it was listed, so that its shim may have died unnoticed.
+    is_unproven: bool,
     /// It stays lost until it answers.
     pub(crate) is_lost: bool,
 }
@@ -32,6 +34,21 @@ impl Silence {
     /// What an earlier manager has stored counts only until this one hears the worker itself.
     pub(super) fn recall_silent_shim(&mut self) {
         self.of_shim |= self.last_answer == Time::default();
+    }
+
+    /// Whether its shim is known to have lived when its API server last answered.
+    pub(crate) fn can_fence(&self) -> bool {
+        !self.of_shim && !self.is_unproven
+    }
+
+    /// No beat can prove the shim any more, which the next manager must know too.
+    pub(super) fn lose_reach(&mut self) {
+        self.of_shim |= self.is_unproven;
+    }
+
+    /// Deleting its MultiKueueCluster is how an administrator says that nothing runs there without a shim.
+    pub(super) fn pardon(&mut self) {
+        (self.of_shim, self.is_unproven) = (false, false);
     }
 }
 
@@ -60,8 +77,8 @@ impl Fleet {
         hearing.last_answer = now;
         if let Some(Worker { silence, .. }) = self.workers.get_mut(name) {
             match answer {
-                Answer::Beat => (silence.beatless_since, silence.of_shim) = (now, false),
-                Answer::List => silence.beatless_since = now,
+                Answer::Beat => (silence.beatless_since, silence.of_shim, silence.is_unproven) = (now, false, false),
+                Answer::List => (silence.beatless_since, silence.is_unproven) = (now, true),
                 Answer::Probe => silence.of_shim |= now.since(silence.beatless_since) > settings.longest_gap(),
             }
             (silence.last_answer, silence.deaf_before, silence.is_lost) = (now, hearing.deaf_for, false);

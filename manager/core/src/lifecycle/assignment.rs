@@ -36,6 +36,8 @@ impl Core {
                 attempt.first_beat = Some(new.beat);
             }
             attempt.is_overtaken = false;
+            // It may start only now.
+            attempt.is_waited_out &= !matches!(ask, Ask::Create(Some(_)) | Ask::Start(_));
             attempt.slot.begin(ask, None);
             self.actions.push_back(Action::Assignment(entry.key.clone(), attempt.id.clone(), edit));
         }
@@ -142,6 +144,7 @@ impl Entry {
 
     pub(super) fn assignment_written(&mut self, id: &AttemptId, result: &WriteResult) {
         let Some(attempt) = self.attempts.iter_mut().find(|attempt| attempt.id == *id) else { return };
+        let may_have_landed = attempt.slot.has_failed() || !attempt.is_ours;
         match (attempt.slot.end(result, None, self.now, |_| false), result) {
             (Some(ask), WriteResult::Done) => {
                 attempt.granted = Some(ask).filter(|ask| !attempt.is_overtaken || matches!(ask, Ask::Create(_)));
@@ -153,6 +156,10 @@ impl Entry {
                 if attempt.presence == Presence::Sent =>
             {
                 attempt.presence = Presence::Rejected { passing: false, message: message.clone() };
+                // A server refuses before it looks whether an earlier create has landed.
+                if may_have_landed && attempt.is_fenced() {
+                    attempt.mark_deleted(false);
+                }
             }
             (Some(Ask::Replace(_)), WriteResult::Refused(_)) => attempt.is_stranded = true,
             // Nothing else would end the wait before the worker's timeout.

@@ -61,7 +61,8 @@ impl Core {
                 self.add_attempt(entry, Attempt::new(id, Arc::default(), Arc::default(), frozen, Presence::Unknown))
             });
             let attempt = &mut entry.attempts[at];
-            (attempt.is_abandoned, attempt.crowd) = (true, attempt.crowd.max(pods));
+            // It may show as on hold, with an earlier manager's order to run still on its way.
+            (attempt.is_abandoned, attempt.mandate, attempt.crowd) = (true, Mandate::Run, attempt.crowd.max(pods));
         }
     }
 
@@ -70,13 +71,16 @@ impl Core {
         let held = entry.stored_stake().filter(|held| attempt.serves(held));
         let granted = held.map_or(0, |held| held.pods());
         attempt.most_pods = attempt.most_pods.max(granted).max(attempt.pods());
+        if held.is_some() && matches!(entry.stage(), Some(Stage::Evicting(_))) {
+            attempt.mandate = Mandate::Run;
+        }
         attempt.track_exposure(held.is_some(), matches!(entry.stage(), Some(Stage::Reserved(_))));
 
         let is_active = self.fleet.is_active(&attempt.id.cluster);
         // A shim stops what has lost its Assignment, but says so only for a while.
         let is_absent = is_active && matches!(attempt.presence, Presence::Deleted { ended: false, .. });
         attempt.absent_since = is_absent.then(|| attempt.absent_since.unwrap_or(self.now));
-        let fences_itself = attempt.is_fenced() && !is_active && !worker.silence.of_shim;
+        let fences_itself = attempt.is_fenced() && !is_active && worker.silence.can_fence();
         let together = if fences_itself { worker.census.fenced_pods.try_into().unwrap_or(u32::MAX) } else { 0 };
         attempt.crowd = attempt.crowd.max(attempt.most_pods).max(together);
         let since = attempt.absent_since.or(fences_itself.then(|| self.fleet.last_answer(worker)));
@@ -96,8 +100,10 @@ impl Core {
                 let until = self.end_of_fence(attempt);
                 return Some(format!("it is Fenced, and an earlier attempt may still run on {cluster}; {until}"));
             }
-            if entry.waits_for(attempt) && !self.fleet.is_active(cluster) {
-                return Some(format!("its failover mode is Never, so it waits for {cluster}"));
+            if entry.waits_for(attempt) && self.fleet.registered(cluster).is_some() && !self.fleet.is_active(cluster) {
+                return Some(format!(
+                    "its failover mode is Never, so it waits for {cluster}; delete this Workload to move it"
+                ));
             }
         }
         let has_namesake = entry.failover == Failover::Fenced
@@ -108,7 +114,8 @@ impl Core {
     pub(super) fn end_of_fence(&self, attempt: &Attempt) -> &'static str {
         let shim_was_silent = self.fleet.workers.get(&attempt.id.cluster).is_some_and(|worker| worker.silence.of_shim);
         if !attempt.is_fenced() {
-            "that attempt was not Fenced, so only its worker can say that it has stopped"
+            "that attempt was not Fenced, so only its worker can say that it has stopped; if that is gone for good, submit \
+             the job again"
         } else if shim_was_silent {
             "the shim there is silent and stops nothing, so bring it back, or delete the MultiKueueCluster once you \
              know that no pod runs there"

@@ -77,6 +77,8 @@ impl Core {
     pub(super) fn step_probe(&self, entry: &Entry, stored: &Status, probe: &Proposal) -> Option<Step> {
         let (old, new) = (entry.reservation()?, &probe.reservation);
         if let Some(exit) = self.probe_exit(entry, probe) {
+            // Only a change to the Workload shows that an unanswered eviction can no longer land.
+            let exit = if exit.bars() { exit } else { exit.barring(true) };
             let (status, event, _) = self.heed(entry, stored, Some(new), &exit);
             return Some(set_status(status, event));
         }
@@ -97,7 +99,7 @@ impl Core {
             return;
         }
         let next = match attempt.frozen.failover {
-            Failover::Never => "Its failover mode is Never, so it waits. Suspend and resume it to move it".to_owned(),
+            Failover::Never => "Its failover mode is Never, so it waits. Delete its Workload to move it".to_owned(),
             _ if entry.is_fenced_by(attempt) => format!("It is Fenced, and {}", self.end_of_fence(attempt)),
             _ => "It moves as soon as another cluster has a place for it".to_owned(),
         };

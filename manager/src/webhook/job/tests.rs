@@ -115,7 +115,7 @@ fn each_key_that_is_not_acted_on_gets_a_warning() {
     let accepted = create(&json!({
         "metadata": {
             "labels": {"kueue.x-k8s.io/prebuilt-workload-name": "w", CLUSTER_SELECTOR_ANNOTATION: "eu", "team": "a"},
-            "annotations": {"fleetq.dev/cluster-selectr": "eu", CLUSTER_SELECTOR_ANNOTATION: "eu", jobs::TOPOLOGY_ANNOTATIONS[0]: "rack"},
+            "annotations": {"fleetq.dev/failover": "Fenced", "fleetq.dev/cluster-selectr": "eu", CLUSTER_SELECTOR_ANNOTATION: "eu", jobs::TOPOLOGY_ANNOTATIONS[0]: "rack"},
         },
         "spec": {"template": {"metadata": {
             "labels": {"kueue.x-k8s.io/podset": "main"},

@@ -102,7 +102,7 @@ impl World {
             // That is how an administrator says that nothing runs there without a shim.
             self.witness.workers[worker].is_known_silent = false;
         }
-        if !matches!(news, WorkerNews::Listed | WorkerNews::Beat(_) | WorkerNews::Answered) {
+        if !matches!(news, WorkerNews::Listed | WorkerNews::Beat(_) | WorkerNews::Overheard | WorkerNews::Answered) {
             return;
         }
         self.excuse_unfenced(worker);
@@ -111,7 +111,7 @@ impl World {
         let reach = &mut self.witness.workers[worker];
         (reach.last_answer, reach.unheard_for) = (now, 0);
         match news {
-            WorkerNews::Beat(_) => (reach.beatless_since, reach.is_known_silent) = (now, false),
+            WorkerNews::Beat(_) | WorkerNews::Overheard => (reach.beatless_since, reach.is_known_silent) = (now, false),
             WorkerNews::Listed => reach.beatless_since = now,
             _ => reach.is_known_silent |= now - reach.beatless_since >= patience,
         }

@@ -216,7 +216,7 @@ impl World {
                     return self.end_session(worker, true);
                 }
                 if connection.stage == Stage::Usable {
-                    self.tell_of(worker, WorkerNews::Answered);
+                    self.tell_of(worker, if is_behind { WorkerNews::Overheard } else { WorkerNews::Answered });
                 }
             }
         }

@@ -178,3 +178,75 @@ fn a_job_submitted_again_under_its_name_waits_for_the_deleted_one() {
     assert_eq!(world.places("train"), ["w2"]);
     assert!(!world.workloads.contains_key(&key("train")));
 }
+
+#[test]
+fn a_shim_that_has_not_beaten_since_its_worker_was_listed_is_not_waited_out_unless_a_probe_overhears_it() {
+    for is_overheard in [false, true] {
+        let mut world = fenced_on_w1();
+        world.worker("w1").shim_is_down = !is_overheard;
+        world.restart();
+        world.worker("w1").news.extend(is_overheard.then_some(WorkerNews::Overheard));
+        world.settle();
+        world.worker("w1").cut = true;
+        world.pass(20);
+        world.restart();
+        world.pass(2 * WAIT);
+        assert_eq!(world.places("train"), [if is_overheard { "w2" } else { "w1" }]);
+    }
+}
+
+#[test]
+fn a_create_that_is_sent_again_after_the_wait_starts_the_wait_anew() {
+    let mut world = World::new(&[1, 1]);
+    world.queue("q", queue(16));
+    world.submit("filler", Spec { clusters: is("name", "w2"), ..job("q", 8) });
+    world.invariant = |world| assert!(world.places("train").len() <= 1, "two copies run");
+    world.worker("w1").cut = true;
+    world.submit("train", job("q", 8).fenced().exiting_in(30));
+    world.pass(WAIT + 10);
+    world.lose_requests();
+    world.worker("w1").cut = false;
+    while world.workers["w1"].held.is_empty() {
+        if !world.step() {
+            world.tick();
+        }
+    }
+    world.worker("w1").cut = true;
+    world.end("filler", Progress::Succeeded);
+    world.pass(WAIT + 5);
+    assert_eq!(world.places("train"), ["w2"]);
+}
+
+#[test]
+fn an_evicted_attempt_that_shows_as_held_after_a_restart_is_stopped_before_the_next_starts() {
+    let mut world = fenced_on_w1();
+    world.worker("w1").cut = true;
+    world.edit_workload("train", |workload| workload.active = false);
+    world.pass(1);
+    world.edit_workload("train", |workload| workload.active = true);
+    world.lose_requests();
+    world.worker("w1").report(0, |report| (report.told, report.progress) = (Told::Hold, Progress::Held));
+    world.restart();
+    world.worker("w1").shim_is_down = true;
+    world.worker("w1").cut = false;
+    world.pass(60);
+    assert_eq!(starts(&world, "train"), 1);
+    world.worker("w1").shim_is_down = false;
+    world.pass(4);
+    assert_eq!(starts(&world, "train"), 2);
+}
+
+#[test]
+fn a_refused_create_does_not_prove_that_an_unanswered_one_never_landed() {
+    let mut world = World::new(&[1, 2]);
+    world.queue("q", queue(8));
+    world.worker("w1").cut = true;
+    world.submit("train", job("q", 8).fenced());
+    world.lose_requests();
+    world.pass(1);
+    world.answer_requests(&WriteResult::Refused("forbidden".into()));
+    world.pass(WAIT - 5);
+    assert!(!world.has_started("train"));
+    world.pass(10);
+    assert_eq!(world.places("train"), ["w2"]);
+}

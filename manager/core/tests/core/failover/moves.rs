@@ -211,7 +211,10 @@ fn a_never_job_waits_for_its_worker_even_when_it_is_preempted() {
     world.end("urgent", Progress::Succeeded);
     world.restart();
     world.pass(2 * T);
-    assert_eq!(world.why("train"), "Not now: its failover mode is Never, so it waits for w1");
+    assert_eq!(
+        world.why("train"),
+        "Not now: its failover mode is Never, so it waits for w1; delete this Workload to move it"
+    );
     heal(&mut world, "w1");
     assert_eq!((world.places("train").len(), starts(&world, "train")), (1, 2));
 }
@@ -257,4 +260,41 @@ fn a_reservation_that_a_replaced_manager_sent_is_cancelled_when_it_lands() {
         world.pass(4);
         assert_eq!((world.running(), reserved(&world)), (vec!["train"], 8));
     }
+}
+
+#[test]
+fn a_never_job_that_was_drained_off_a_lost_worker_goes_on_once_its_workload_or_its_worker_is_deleted() {
+    let mends: [fn(&mut World); 2] = [
+        |world| world.delete_workload("train"),
+        |world| world.configure(Observation::Worker("w1".into(), WorkerNews::Removed)),
+    ];
+    for mend in mends {
+        let mut world = World::new(&[1, 2]);
+        world.queue("q", queue(8));
+        world.policy("q", PolicyRecord { failover: Failover::Never, ..PolicyRecord::default() });
+        world.submit("train", job("q", 8));
+        world.worker("w1").cut = true;
+        world.configure(Observation::ClusterSet("fleet".into(), Some(vec!["w2".into()])));
+        world.pass(2 * T);
+        assert_eq!(world.places("train"), ["w1"]);
+        mend(&mut world);
+        world.pass(2);
+        assert_eq!(world.places("train"), ["w1", "w2"]);
+    }
+}
+
+#[test]
+fn a_move_whose_eviction_got_no_answer_is_not_tied_to_a_worker_that_has_closed() {
+    for_seeds(200, |seed| {
+        let mut world = running_on_w1(&[1, 2, 3], 8, job("q", 8));
+        world.worker("w1").cut = true;
+        world.pass(T - 1);
+        (world.dice, world.flakiness) = (Dice(seed), Some(3));
+        world.pass(1 + seed % 2);
+        let held = WorkerPolicyRecord { cost: 0, stop: StopPolicy::Hold };
+        world.configure(Observation::WorkerPolicy("w2".into(), Some(held)));
+        world.flakiness = None;
+        world.pass(60);
+        assert_eq!(world.places("train").len(), 2);
+    });
 }

@@ -301,6 +301,15 @@ impl World {
         true
     }
 
+    /// The requests under way never arrive, and time out.
+    pub(crate) fn lose_requests(&mut self) {
+        self.answer_requests(&WriteResult::Unknown);
+    }
+
+    pub(crate) fn answer_requests(&mut self, result: &WriteResult) {
+        self.answers.extend(self.requests.drain(..).map(|request| vec![request.written(result.clone())]));
+    }
+
     fn take_request(&mut self, at: usize) {
         let mut request = self.requests.remove(at);
         if !request.abandoned && self.flakiness.is_some_and(|odds| self.dice.below(odds) == 0) {
