@@ -62,6 +62,8 @@ pub(crate) struct Attempt {
     pub(super) granted: Option<Ask>,
     /// Whether the watch has shown a change since the last request was sent, which may be later than what that did.
     pub(super) is_overtaken: bool,
+    /// Until when the watch is given to show an Assignment that has been created.
+    pub(super) shown_by: Option<Time>,
     /// The beat of the first request to create it.
     pub(super) first_beat: Option<i64>,
     /// The digest of the job's edits that the Assignment is known to have.
@@ -157,6 +159,7 @@ impl Attempt {
             slot,
             granted: None,
             is_overtaken: false,
+            shown_by: None,
             first_beat: None,
             edits: None,
             troubles_told,

@@ -7,7 +7,9 @@ use super::attempt::{Attempt, Mandate, Presence};
 use super::entry::{Entry, EntryId};
 use super::workload::others_are_ready;
 use crate::fleet::{Census, Link};
-use crate::{AttemptId, Check, Core, Name, Outcome, Progress, Reservation, Stage};
+use crate::{AttemptId, Check, Core, Name, Outcome, Progress, Reservation, Stage, Time};
+
+const WATCH_PATIENCE: Duration = Duration::from_secs(30);
 
 impl Core {
     pub(super) fn add_attempt(&mut self, entry: &mut Entry, attempt: Attempt) -> usize {
@@ -72,6 +74,7 @@ impl Core {
             attempt.answer_by =
                 starting.then(|| attempt.answer_by.unwrap_or(self.now + self.settings.worker_lost_timeout));
             entry.wake(attempt.answer_by);
+            entry.wake(attempt.await_sight(self.now));
         }
         entry.attempts = attempts;
     }
@@ -169,6 +172,16 @@ impl Entry {
 }
 
 impl Attempt {
+    /// A watch that lists again never shows what was created and deleted meanwhile, so the create is repeated in time.
+    fn await_sight(&mut self, now: Time) -> Option<Time> {
+        let is_unseen = self.presence == Presence::Sent && self.granted.is_some();
+        self.shown_by = is_unseen.then(|| self.shown_by.unwrap_or(now + WATCH_PATIENCE));
+        if self.shown_by.take_if(|at| *at <= now).is_some() {
+            self.granted = None;
+        }
+        self.shown_by
+    }
+
     /// Whether the shim has yet to judge what it was last told.
     fn is_unanswered(&self) -> bool {
         let is_stale = self.progress() == Progress::Held && self.mandate == Mandate::Run;

@@ -298,8 +298,6 @@ impl Entry {
 
     /// Whether nothing is left to do or to remember.
     pub(super) fn is_spent(&mut self) -> bool {
-        let now = self.now;
-        self.graves.retain(|(_, until)| *until > now);
         self.wake(self.graves.iter().map(|(_, until)| *until).max());
         let writing = self.job_slot.is_busy() || self.workload_slot.is_busy();
         self.job.is_none() && self.workload.is_none() && self.attempts.is_empty() && self.graves.is_empty() && !writing

@@ -167,6 +167,14 @@ impl Entry {
         self.graves.push((uid.clone(), self.now + GRAVE_KEPT));
     }
 
+    /// A Workload that outlasts its job's grave is read again. If only answers have shown it, no list reports it gone.
+    pub(super) fn forget_graves(&mut self) {
+        let (now, count) = (self.now, self.graves.len());
+        self.graves.retain(|(_, until)| *until > now);
+        let is_overdue = self.workload.as_ref().is_some_and(|workload| !(workload.deleting && workload.has_finalizer));
+        self.doubt |= self.graves.len() < count && self.job.is_none() && is_overdue;
+    }
+
     /// A live read has shown what exists, unless the news of a deletion overtook it.
     pub(super) fn settle_doubt(&mut self) {
         let alive = [self.job.as_ref().map(|job| &job.id.uid), self.workload.as_ref().map(|workload| &workload.uid)];

@@ -41,6 +41,7 @@ impl Core {
             self.timers.remove(&(at, Timer::Entry(id)));
         }
         entry.now = self.now;
+        entry.forget_graves();
         entry.failover = self.failover_of(&entry);
         Self::settle_proposal(&mut entry);
         self.track_attempts(&mut entry);

@@ -266,3 +266,15 @@ fn a_live_read_that_a_deletion_overtook_is_made_again() {
         read
     );
 }
+
+#[test]
+fn a_workload_whose_deletion_no_watch_reports_is_forgotten() {
+    let mut world = World::new(&[1]);
+    world.queue("q", queue(8));
+    world.submit("train", job("q", 8).lasting(1));
+    world.pass(2);
+    world.workloads.remove(&key("train"));
+    world.delete_job("train");
+    world.pass(125);
+    assert_eq!(world.core.tracked(), 0);
+}

@@ -312,3 +312,19 @@ fn a_create_that_is_sent_again_keeps_its_beat() {
     assert_eq!(beats, [beats[0]; 2]);
     assert!(world.runs("train"));
 }
+
+#[test]
+fn an_assignment_that_the_watch_never_shows_is_created_again() {
+    let mut world = World::new(&[1]);
+    world.queue("q", queue(8));
+    world.send("train", job("q", 8).fenced());
+    while world.workers["w1"].held.is_empty() {
+        assert!(world.step());
+    }
+    world.worker("w1").held.clear();
+    world.worker("w1").news.clear();
+    world.pass(25);
+    assert_eq!(world.creates.len(), 1);
+    world.pass(10);
+    assert_eq!(world.creates.len(), 2);
+}

@@ -322,11 +322,6 @@ impl World {
         self.answers.extend((!request.abandoned).then_some(answer));
     }
 
-    /// Every request under way times out, and never lands.
-    pub(crate) fn lose_requests(&mut self) {
-        self.answers.extend(self.requests.drain(..).map(|request| vec![request.written(WriteResult::Unknown)]));
-    }
-
     /// The first request to create an Assignment lands once more.
     pub(crate) fn repeat_create(&mut self) {
         let ((key, id, new), now) = (self.creates[0].clone(), self.now);
