@@ -104,6 +104,11 @@ impl World {
         self.require(busy.is_empty(), "nothing left", format_args!("{busy:?} still report quota or workloads"));
         let is_empty = self.run_until(self.now + RECOVERY, |world| world.clusters.hub.workloads.is_empty());
         self.require(is_empty, "nothing left", format_args!("a Workload outlives its job"));
+        let is_known = |world: &World, job: &Name| {
+            let (core, key) = (&world.manager.core, crate::key(job));
+            core.job(&key).is_some() || core.workload(&key).is_some()
+        };
+        self.run_until(self.now + 2 * RECOVERY, |world| !world.submissions.keys().any(|job| is_known(world, job)));
         self.pass(SECOND);
 
         // The core remembers what was deleted for a minute, in which nothing else needs to happen.

@@ -30,7 +30,7 @@ pub(crate) struct Witness {
     last_answer: Ms,
     /// The jobs of whose success the present core has been told.
     known_successes: BTreeSet<Name>,
-    /// The jobs whose Workloads were last written by a manager that had died since it asked.
+    /// The jobs whose reservations landed after their manager had died, and have not been admitted.
     posthumous: BTreeSet<Name>,
     /// When the present core was last told, on its own clock, that the lone queue's quota is lowered.
     lowered_at: Option<Time>,

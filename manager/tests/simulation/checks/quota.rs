@@ -18,11 +18,13 @@ fn reserved(workload: &WorkloadRecord) -> i64 {
 }
 
 impl World {
-    pub(crate) fn witness_writer(&mut self, job: &Name, life: u32) {
-        if life == self.process(Actor::Manager).life {
-            self.witness.posthumous.remove(job);
-        } else {
+    /// Called before a stage is stored that the manager asked for in this life.
+    pub(crate) fn witness_writer(&mut self, job: &Name, life: u32, old: &Stage, new: &Stage) {
+        let is_new = old.reservation().is_none();
+        if is_new && matches!(new, Stage::Reserved(_)) && life != self.process(Actor::Manager).life {
             self.witness.posthumous.insert(job.clone());
+        } else if is_new || !matches!(new, Stage::Reserved(_) | Stage::Evicting(_)) {
+            self.witness.posthumous.remove(job);
         }
     }
 
@@ -60,8 +62,7 @@ impl World {
             let (mut stored, mut late) = (0, 0);
             for (job, workload) in self.clusters.hub.workloads.iter().filter(|(job, _)| is_there(job)) {
                 // Nothing can keep a dead manager's reservation from landing. It must not be admitted.
-                let is_late =
-                    self.witness.posthumous.contains(job) && matches!(workload.status.stage, Stage::Reserved(_));
+                let is_late = self.witness.posthumous.contains(job);
                 *if is_late { &mut late } else { &mut stored } += reserved(workload);
             }
             self.require(stored <= limit, "quota", format_args!("{queues:?} have reserved {stored} GPUs of {limit}"));

@@ -66,7 +66,7 @@ impl World {
     pub(super) fn wake_life(&mut self, actor: Actor, life: u32, time: Ms, event: impl FnOnce(&mut World) + 'static) {
         self.at(time, move |world| {
             let Process { life: current, paused_until, .. } = *world.process(actor);
-            if current != life {
+            if current != life || !world.process(actor).is_alive() {
                 return;
             }
             if world.now < paused_until {

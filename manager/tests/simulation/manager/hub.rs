@@ -141,7 +141,7 @@ impl World {
             WorkloadEdit::Reprioritise => follow_priority(known.job.as_ref().unwrap(), &mut workload),
             WorkloadEdit::SetStatus(status) => {
                 self.witness_status(&key.name, &workload.status, status);
-                self.witness_writer(&key.name, known.life);
+                self.witness_writer(&key.name, known.life, &workload.status.stage, &status.stage);
                 workload.status = crate::stored::as_stored(status);
             }
             WorkloadEdit::Deactivate => workload.active = false,
