@@ -64,12 +64,6 @@ async fn wait_logged_again(process: &Process, text: &str, before: usize) -> Resu
 async fn assert_late_leader_is_harmless(t: &Tenant<'_>, cluster: &Cluster, job: &str) -> Result<()> {
     let (leader, standby) = leader_and_standby(cluster).await?;
     let deposed_before = leader.log().matches(DEPOSED).count();
-    leader.freeze();
-    run(t, job).await?;
-    assert_eq!(cluster.leader().await?.name(), standby.name());
-
-    // The audit log does not tell replicas apart. With the successor frozen too, any write is the late leader's.
-    standby.freeze();
     let is_shim = cluster.name() != t.manager().name();
     let writes_after = |count: usize| {
         let own = t.fleet().writes()?.into_iter().filter(|write| (write.user == User::Shim) == is_shim);
@@ -80,6 +74,14 @@ async fn assert_late_leader_is_harmless(t: &Tenant<'_>, cluster: &Cluster, job: 
         tokio::time::sleep(SETTLING).await;
         Ok(writes_after(count)?.is_empty().then_some(count))
     };
+    // A write that is half sent when its process freezes lands on the thaw, and no Lease can prevent that.
+    eventually("the leader is idle", settled, Option::is_some).await?;
+    leader.freeze();
+    run(t, job).await?;
+    assert_eq!(cluster.leader().await?.name(), standby.name());
+
+    // The audit log does not tell replicas apart. With the successor frozen too, any write is the late leader's.
+    standby.freeze();
     let count = eventually("the writes under way have landed", settled, Option::is_some).await?.unwrap_or_default();
     leader.thaw();
     wait_logged_again(leader, DEPOSED, deposed_before).await?;
