@@ -171,7 +171,7 @@ fn another_managers_assignment_is_reported_left_alone_and_keeps_its_node() {
         complete(t, "model").await?;
         wait_clean(t, worker).await?;
 
-        let beat = worker.list("Heartbeat").await?[0]["spec"]["beat"].take();
+        let beat = worker.get("Heartbeat", fleetq_crds::fleet::SHIM_HEARTBEAT).await?["spec"]["beat"].take();
         json_patch::merge(&mut theirs, &json!({"manager": "another", "job": {"uid": "theirs"}, "beat": beat}));
         let name = format!("theirs-{}", theirs["attempt"]);
         worker.create(json!({"kind": "Assignment", "metadata": {"name": name}, "spec": theirs})).await?;
