@@ -10,6 +10,9 @@ use fleetq_lab::programs::MANAGER;
 use fleetq_lab::{Fleet, Plan, Tenant};
 use tokio::runtime::Runtime;
 
+/// Most tests wait more than they work, but two cores bear only so many.
+const MOST_USERS: usize = 5;
+
 /// Outlives every test, as the fleet's connections and kubelets must.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a Tokio runtime"));
 static STAGE: Mutex<Stage> = Mutex::new(Stage { live: None, users: 0, is_exclusive: false, waiting: Vec::new() });
@@ -90,7 +93,8 @@ fn report(fleet: &Fleet, namespace: &str) {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// In the order in which tests get a fleet.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Access {
     Shared,
     Exclusive,
@@ -101,8 +105,8 @@ struct Stage {
     live: Option<Live>,
     users: usize,
     is_exclusive: bool,
-    /// The plans of the tests that wait.
-    waiting: Vec<Plan>,
+    /// The tests that wait for a plan.
+    waiting: Vec<(Plan, Access)>,
 }
 
 struct Live {
@@ -118,11 +122,14 @@ impl Stage {
     }
 
     fn admits(&self, plan: Option<&Plan>, access: Access) -> bool {
-        if self.offers(plan) {
-            self.users == 0 || (access == Access::Shared && !self.is_exclusive)
-        } else {
+        let mut served = self.waiting.iter().filter(|(plan, _)| self.offers(Some(plan)));
+        if !self.offers(plan) {
             // Starting a fleet is dear, so whoever can use the live one goes first.
-            self.users == 0 && !self.waiting.iter().any(|plan| self.offers(Some(plan)))
+            self.users == 0 && served.next().is_none()
+        } else if access == Access::Shared {
+            self.users == 0 || !self.is_exclusive && self.users < MOST_USERS
+        } else {
+            self.users == 0 && served.all(|(_, other)| *other >= access)
         }
     }
 
@@ -146,10 +153,11 @@ impl Seat {
     fn take(plan: Option<Plan>, access: Access) -> Self {
         LazyLock::force(&MACHINE);
         let mut stage = stage();
-        stage.waiting.extend(plan.clone());
+        let ticket = plan.clone().map(|plan| (plan, access));
+        stage.waiting.extend(ticket.clone());
         let admitted = CHANGED.wait_while(stage, |stage| !stage.admits(plan.as_ref(), access));
         let mut stage = admitted.unwrap_or_else(PoisonError::into_inner);
-        if let Some(place) = stage.waiting.iter().position(|waiting| Some(waiting) == plan.as_ref()) {
+        if let Some(place) = stage.waiting.iter().position(|waiting| Some(waiting) == ticket.as_ref()) {
             stage.waiting.swap_remove(place);
         }
         if !stage.offers(plan.as_ref()) {

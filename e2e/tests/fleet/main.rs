@@ -28,10 +28,10 @@
 //! | `destructive` | does other harm, such as deleting a CRD | thrown away |
 //! | `without_fleet` | starts its own | not there |
 //!
-//! Only one fleet is alive at a time, and it stays until a test wants another plan. Starting one takes seconds for
-//! each cluster, and tests run in the order of their names. So keep to `standard()`, `Plan::bare()` and
-//! `Plan::lone_worker(&[])`, use one plan throughout a module, and name modules so that those with one plan are
-//! neighbours.
+//! Only one fleet is alive at a time, and it stays until a test wants another plan. Starting one takes seconds for each
+//! cluster, and the harness chooses among the next tests by name, as many as `.cargo/config.toml` gives threads. So
+//! keep to `standard()`, `Plan::bare()` and `Plan::lone_worker(&[])`, use one plan throughout a module, and name
+//! modules so that those with one plan are neighbours.
 //!
 //! A failed test prints the end of our binaries' logs, and keeps all logs in `target/tmp/logs`.
 

@@ -42,7 +42,7 @@ pub(super) fn draw(count: u32, dice: &mut Rng) -> Vec<Drawn> {
             _ => Failover::Requeue,
         };
         // The long ones are still running when a fence falls.
-        let seconds = if dice.u8(..6) == 0 { dice.u32(20..40) } else { dice.u32(2..10) };
+        let seconds = if dice.u8(..6) == 0 { dice.u32(15..30) } else { dice.u32(2..10) };
         let (pods, gpus) = [(1, 1), (1, 1), (1, 2), (1, 4), (2, 1), (2, 2)][dice.usize(..6)];
         let job = (Job::new(&name, QUEUES[dice.usize(..QUEUES.len())].0).pods(pods).gpus(gpus))
             .seconds(seconds)
