@@ -78,7 +78,7 @@ data:
     apiVersion: config.kueue.x-k8s.io/v1beta2
     kind: Configuration
     multiKueue:
-      workerLostTimeout: 15s # short, so that a failover can be watched
+      workerLostTimeout: 20s # short, so that a failover can be watched, yet longer than a takeover
 ---
 apiVersion: v1
 kind: Service

@@ -33,6 +33,18 @@ pub(super) fn rules(config: &Value, own_namespace: &str) -> Result<Option<Rules>
     }))
 }
 
+/// Nobody echoes a worker's beats during a takeover, nor for a beat or two around it.
+pub(super) fn outlasts(rules: &Rules, worker_lost_timeout: Duration) -> Option<String> {
+    let least = rules.timing.lease_duration + Duration::from_secs(5);
+    (worker_lost_timeout < least).then(|| {
+        format!(
+            "multiKueue.workerLostTimeout is so short that a takeover may stop Fenced jobs; write at least {}s, or \
+             shorten leaderElection.leaseDuration",
+            least.as_secs()
+        )
+    })
+}
+
 fn lock(kind: &str) -> Result<(), String> {
     if kind == "leases" { Ok(()) } else { Err("is not supported: write leases".to_owned()) }
 }

@@ -97,8 +97,12 @@ impl Settings {
             None | Some("") => own_namespace(),
             Some(_) => text(config, "namespace", DEFAULT_NAMESPACE, dns_label)?,
         };
+        let election = election::rules(config, &namespace)?;
+        let worker_lost_timeout = text(config, "multiKueue.workerLostTimeout", "5m", worker_lost_timeout)?;
+        let mut warnings = ignored::warnings(config);
+        warnings.extend(election.as_ref().and_then(|rules| election::outlasts(rules, worker_lost_timeout)));
         Ok(Self {
-            election: election::rules(config, &namespace)?,
+            election,
             namespace,
             health_address: text(config, "health.healthProbeBindAddress", ":8081", address::optional)?,
             webhook_address: SocketAddr::new(text(config, "webhook.host", "", address::host)?, webhook_port(config)?),
@@ -114,11 +118,11 @@ impl Settings {
                 "kueue-webhook-server-cert",
                 object_name,
             )?,
-            worker_lost_timeout: text(config, "multiKueue.workerLostTimeout", "5m", worker_lost_timeout)?,
+            worker_lost_timeout,
             origin: text(config, "multiKueue.origin", "multikueue", label_value)?,
             fair_sharing: scheduling::fair_sharing(config)?,
             pods_ready: scheduling::pods_ready(config)?,
-            warnings: ignored::warnings(config),
+            warnings,
         })
     }
 }

@@ -225,3 +225,12 @@ fn a_missing_file_is_named() {
     let message = Settings::load(Some(&folder.path().join("absent.yaml"))).unwrap_err().to_string();
     assert!(message.contains("absent.yaml"), "{message}");
 }
+
+#[test]
+fn a_timeout_that_a_takeover_would_outlast_gets_a_warning() {
+    let warned = |timeout, elects| {
+        warned_keys(&format!("multiKueue: {{workerLostTimeout: {timeout}}}\nleaderElection: {{leaderElect: {elects}}}"))
+    };
+    assert_eq!(warned("19s", true), ["multiKueue.workerLostTimeout"]);
+    assert!(warned("20s", true).is_empty() && warned("5s", false).is_empty());
+}
