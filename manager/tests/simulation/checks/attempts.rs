@@ -31,7 +31,7 @@ pub(crate) struct Attempt {
     pub(super) wanted_at: Ms,
     has_copy: bool,
     /// Somebody has deleted its Assignment by hand.
-    was_deleted: bool,
+    pub(super) was_deleted: bool,
     /// Since then a core that had never heard of that Assignment has asked for it.
     is_revived: bool,
     /// Its shim has accepted it on hold.

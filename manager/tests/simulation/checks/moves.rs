@@ -13,9 +13,10 @@ impl World {
         held.attempt == attempt.number && held.target.as_ref().is_some_and(|target| target.cluster == *cluster)
     }
 
-    /// Whether its Assignment is there, and not final.
+    /// Whether its Assignment is there and not final. One that a late create has brought back does not count.
     fn stands(&self, attempt: &Attempt) -> bool {
-        attempt.end.is_none() && self.clusters.workers[attempt.worker].assignments.get(&attempt.name).is_some()
+        let is_there = self.clusters.workers[attempt.worker].assignments.get(&attempt.name).is_some();
+        is_there && attempt.end.is_none() && !attempt.was_deleted
     }
 
     /// Called before a Workload's status is stored.
