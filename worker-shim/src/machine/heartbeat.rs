@@ -51,8 +51,9 @@ impl Heartbeat {
         self.stored > 0
     }
 
-    pub(super) fn is_from_an_earlier_shim(&self, beat: i64) -> bool {
-        beat < self.first
+    /// That shim's clock may have been ahead, and a late write may have put an older beat back for this one to find.
+    pub(super) fn is_from_an_earlier_shim(&self, beat: i64, now: Millis) -> bool {
+        beat < self.first || !self.may_have_issued(beat, now)
     }
 
     /// A time of this shim's on the clock of beats.

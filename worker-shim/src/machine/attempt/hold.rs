@@ -14,7 +14,7 @@ use crate::machine::heartbeat::Heartbeat;
 /// Judges the beat of an Assignment that is to run. One that `was_held` until now is known to have had no job.
 pub(super) fn stale_beat(spec: &AssignmentSpec, was_held: bool, heartbeat: &Heartbeat, now: Millis) -> Option<Verdict> {
     let (age, timeout) = (heartbeat.age(spec.beat, now), spec.timeout_seconds);
-    let why = if !was_held && heartbeat.is_from_an_earlier_shim(spec.beat) {
+    let why = if !was_held && heartbeat.is_from_an_earlier_shim(spec.beat, now) {
         // That shim may have created the job, and the job may have run and gone, without a trace in the status.
         "the Assignment was written before this shim started".to_owned()
     } else if age > timeout.saturating_mul(1000) {

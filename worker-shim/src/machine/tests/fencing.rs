@@ -126,7 +126,7 @@ fn an_assignment_with_a_stale_or_a_future_beat_starts_nothing() {
     rig.pass(TIMEOUT + 1);
     rig.assign("stale", fenced("stale"));
     rig.assign("future", AssignmentSpec { beat: i64::MAX, ..fenced("future") });
-    assert_eq!((rig.verdict("stale"), rig.status("future").phase), ((Some(Refused), STALE_BEAT), Some(Fenced)));
+    assert_eq!([rig.verdict("stale"), rig.verdict("future")], [(Some(Refused), STALE_BEAT); 2]);
     assert_eq!(rig.count(is_create), 0);
 }
 

@@ -176,9 +176,10 @@ fn a_dry_run_over_quota_is_judged_with_the_defaults_of_the_namespace() {
 fn a_beat_is_stale_after_the_timeout_or_from_before_the_start() {
     let mut rig = Rig::new(1);
     rig.assign("early", AssignmentSpec { beat: rig.now - 1, ..one("early") });
+    rig.assign("ahead", AssignmentSpec { beat: rig.now + 5_000, ..one("ahead") });
     rig.pass(300_001);
     rig.assign("late", one("late"));
-    assert_eq!([rig.verdict("early"), rig.verdict("late")], [(Some(Refused), STALE_BEAT); 2]);
+    assert_eq!(["early", "ahead", "late"].map(|name| rig.verdict(name)), [(Some(Refused), STALE_BEAT); 3]);
 }
 
 #[test]
