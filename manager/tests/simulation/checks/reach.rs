@@ -97,6 +97,12 @@ impl World {
         }
     }
 
+    /// A manager that is alive hears of it, and one that starts later finds nothing stored.
+    pub(crate) fn witness_unregistration(&mut self, worker: usize) {
+        let will_hear = self.process(Actor::Manager).is_alive();
+        self.witness.workers[worker].is_known_silent &= will_hear;
+    }
+
     pub(super) fn witness_answer(&mut self, worker: usize, news: &WorkerNews) {
         if matches!(news, WorkerNews::Removed) {
             // That is how an administrator says that nothing runs there without a shim.

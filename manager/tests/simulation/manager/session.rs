@@ -128,7 +128,8 @@ impl World {
         let cluster = &self.clusters.workers[worker];
         match (source, sight) {
             (_, Sight::Listed) => {
-                self.connection(worker).listed.push(source);
+                let listed = &mut self.connection(worker).listed;
+                listed.extend((!listed.contains(&source)).then_some(source));
                 if source == Source::Beats(worker) {
                     self.probe_when_due(worker);
                 }

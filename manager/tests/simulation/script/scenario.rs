@@ -122,6 +122,7 @@ impl World {
         let (hub, name) = (&mut self.clusters.hub, &self.clusters.workers[worker].name);
         hub.configuration.remove(name);
         hub.status_version += usize::from(hub.silent_shims.remove(name));
+        self.witness_unregistration(worker);
     }
 
     pub(super) fn set_stop_policy(&mut self, worker: usize, stop: StopPolicy) {
