@@ -207,6 +207,9 @@ fn with_dispatch_state(text: &str) -> Workload {
 #[test]
 fn version_1_of_the_stored_state_opens_whole() {
     let stored = r#"{"version":1,"attempt":7,"clusters":["west"],"check":"dispatch",
+        "frozen":{"failover":"Fenced","timeoutSeconds":300,"graceSeconds":30},
+        "earlier":[{"cluster":"north","attempt":6,"pods":3,
+        "frozen":{"failover":"Fenced","timeoutSeconds":300,"graceSeconds":30}}],
         "bars":[{"cluster":"east","until":5,"count":2,"passing":false,"message":"no \"data\"",
         "failedNodes":["n1"],"requests":{"main":{"cpu":100}}}]}"#;
     // It has no times of its own, so they are those of the conditions.
@@ -216,7 +219,9 @@ fn version_1_of_the_stored_state_opens_whole() {
 
 #[test]
 fn a_stored_claim_opens_whole() {
-    let stored = r#"{"version":1,"attempt":7,"clusters":["west"],"check":"dispatch","reservedAt":1800000000007,
+    let stored = r#"{"version":1,"attempt":7,"clusters":["west"],"check":"dispatch",
+        "frozen":{"failover":"Fenced","timeoutSeconds":300,"graceSeconds":30},
+        "reservedAt":1800000000007,
         "agedTo":-5,"claim":{"clusterQueue":"team","victims":"AP//////////Af////////wu","podSets":[{"name":"main",
         "count":3,"usage":[["h100","cpu",1500],["h100","memory",38654705664]]}]}}"#;
     let mut workload = Workload::default();
