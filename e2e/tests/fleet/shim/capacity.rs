@@ -58,7 +58,8 @@ fn a_slice_that_someone_edits_or_deletes_is_repaired() {
 fn node_heartbeats_our_own_pods_and_a_restart_write_no_slice() {
     exclusive(worker(), async |t| {
         let nodes = t.nodes_on(t.worker(0), &[70]).await?;
-        assert_eq!(t.list("CapacitySlice").await?.len(), 2);
+        // The slice of an earlier test's nodes may take a moment to go.
+        eventually("two slices are left", async || t.list("CapacitySlice").await, |slices| slices.len() == 2).await?;
         let before = settle(t).await?;
         let order = launch(t, Job::unqueued("train"), &[1]).await?;
         order.wait(t, |status| status["jobStatus"].to_string().contains(r#"ready\":1"#)).await?;
