@@ -1,10 +1,11 @@
 //! What the core decides. Every action is harmless when done twice.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::{
-    AttemptId, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Placement, Reservation, Status, Toleration,
-    Unlabelled,
+    AttemptId, Debits, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Part, Placement, Reservation, Status,
+    Time, Toleration, Unlabelled,
 };
 
 /// The first three are answered with an [`Observation::Written`](crate::Observation::Written).
@@ -35,7 +36,8 @@ pub enum JobEdit {
     Restore {
         paused: bool,
     },
-    /// Copy the status of the worker's job, without committing to an outcome.
+    /// Copy the status of the worker's job, without committing to an outcome. Here and in `Finish`, a part stands for
+    /// all that [`Core::parts`](crate::Core::parts) gives.
     Mirror(AttemptId),
     /// Look for pods that a deleted job has left on the manager cluster. `Conflict` says that some may still run.
     AwaitPods,
@@ -99,6 +101,8 @@ pub struct NewAssignment {
     pub launch: Option<Launch>,
     /// To create it on hold: the attempts on its worker whose room it may count on.
     pub hold: Option<Vec<AttemptId>>,
+    /// The launch and the charge are those of the whole gang, and the placement is this part's.
+    pub part: Option<Part>,
     pub charge: Arc<crate::Charge>,
     pub placement: Placement,
     pub frozen: Frozen,
@@ -113,6 +117,17 @@ pub struct Event {
     pub warning: bool,
     pub reason: Name,
     pub message: Name,
+    /// If it tells of an eviction for a hero.
+    pub toll: Option<Box<Toll>>,
+}
+
+/// What a lease has cost one job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Toll {
+    pub lease: Name,
+    pub cluster_queue: Name,
+    /// Its accelerators, times how long it had not saved.
+    pub lost: Duration,
 }
 
 /// What an administrator's object should show. It stands until the next report on that object.
@@ -135,6 +150,10 @@ pub enum Report {
     LocalQueue {
         key: Key,
         status: QueueReport,
+    },
+    Lease {
+        name: Name,
+        status: LeaseReport,
     },
     /// Only a dispatch check has an activity, and only once its workers have been tried.
     Check {
@@ -188,6 +207,22 @@ pub struct QueueReport {
     pub admitted: u32,
     /// In the order of the ClusterQueue's spec.
     pub usage: Vec<UsageReport>,
+    /// The message of its `QuotaLeased` condition, while a lease has taken from it or from a cohort above it.
+    pub leased: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LeaseReport {
+    /// Its reason is `Active`, `NotYetBegun`, `Expired`, `AnotherLeaseIsActive`, `ClusterQueueNotFound`,
+    /// `CohortNotFound`, `QueueOutsideCohort` or `Invalid`.
+    pub activity: Activity,
+    pub cohort: Name,
+    pub not_after: Time,
+    /// What is doubtful about it, a sentence each.
+    pub warnings: Vec<Name>,
+    /// The jobs that hold or have claimed quota under it.
+    pub heroes: Vec<Key>,
+    pub taken: Debits,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use crate::{
     AssignmentRecord, AttemptId, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, JobRecord, Key, Labels,
-    LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord, TopologyRecord, WorkerPolicyRecord, WorkloadRecord,
+    LeaseRecord, LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord, TopologyRecord, WorkerPolicyRecord, WorkloadRecord,
 };
 
 /// Where a variant carries an `Option`, `None` means that the object was deleted.
@@ -24,6 +24,7 @@ pub enum Observation {
     ClusterSet(Name, Option<Vec<Name>>),
     Policy(Name, Option<PolicyRecord>),
     WorkerPolicy(Name, Option<WorkerPolicyRecord>),
+    Lease(Name, Option<LeaseRecord>),
     /// The values of all priority classes of both kinds, in any order: the rungs that aging climbs.
     PriorityClasses(Vec<i32>),
 

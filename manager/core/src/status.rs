@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Amounts, Charge, Frozen, Name, NodeAdditions, PodCounts, Time, TopologyAssignment, Usage};
+use crate::{Amounts, Charge, Debits, Frozen, Name, NodeAdditions, Part, PodCounts, Time, TopologyAssignment, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
@@ -115,6 +115,8 @@ pub enum Ground {
     InCohortReclamation,
     InCohortFairSharing,
     InCohortReclaimWhileBorrowing,
+    /// Ours: a hero takes its place.
+    QuotaLeased,
 }
 
 /// How a workload came by its reservation.
@@ -142,20 +144,64 @@ impl Reservation {
         for (counted, amount) in pod_sets.iter().flat_map(|grant| &grant.usage) {
             *usage.entry(counted.clone()).or_default() += amount;
         }
-        Self { attempt, target, pod_sets, charge: Arc::new(Charge { cluster_queue, usage }), terms }
+        let charge = Arc::new(Charge { cluster_queue, usage, debits: Debits::new() });
+        Self { attempt, target, pod_sets, charge, terms }
+    }
+
+    pub fn with_debits(mut self, debits: Debits) -> Self {
+        Arc::make_mut(&mut self.charge).debits = debits;
+        self
     }
 
     pub(crate) fn pods(&self) -> u32 {
         self.pod_sets.iter().fold(0, |sum, grant| sum.saturating_add(grant.count))
     }
+
+    pub fn clusters(&self) -> &[Name] {
+        self.target.as_ref().map_or(&[], |target| &target.clusters)
+    }
+
+    pub(crate) fn is_split(&self) -> bool {
+        self.clusters().len() > 1
+    }
+
+    /// `None` unless it is split.
+    pub(crate) fn part_on(&self, cluster: &Name) -> Option<Part> {
+        let Target { clusters, split, .. } = self.target.as_ref()?;
+        let at = clusters.iter().position(|name| name == cluster)?;
+        let sum = |counts: &[u32]| counts.iter().fold(0, |sum: u32, pods| sum.saturating_add(*pods));
+        Some(Part {
+            index: at.try_into().ok()?,
+            parts: clusters.len().try_into().ok()?,
+            pods: *split.get(at)?,
+            rank_offset: sum(&split[..at]),
+            world_size: sum(split),
+        })
+    }
+
+    /// Its grants, with the pod counts that go to this cluster.
+    pub(crate) fn grants_on(&self, cluster: &Name) -> Vec<Grant> {
+        let pods = self.part_on(cluster).map(|part| part.pods);
+        self.pod_sets.iter().map(|grant| Grant { count: pods.unwrap_or(grant.count), ..grant.clone() }).collect()
+    }
 }
 
-/// The worker that a workload goes to, and the AdmissionCheck that stands for getting it there.
+/// The workers that a workload goes to, and the AdmissionCheck that stands for getting it there.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
-    pub cluster: Name,
+    /// One, or for a split gang one for each part, in rank order. None comes twice.
+    pub clusters: Vec<Name>,
+    /// The pods of each part. Empty unless the gang is split.
+    pub split: Vec<u32>,
     pub check: Name,
     pub frozen: Frozen,
+}
+
+impl Target {
+    /// Its clusters, for people.
+    pub fn place(&self) -> String {
+        self.clusters.join(" and ")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The small records that stand for Kubernetes objects inside the core.
 
+mod leases;
 mod policy;
 mod queues;
 mod topology;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+pub use leases::*;
 pub use policy::*;
 pub use queues::*;
 pub use topology::*;
@@ -68,4 +70,6 @@ pub type Usage = BTreeMap<FlavorResource, i128>;
 pub struct Charge {
     pub cluster_queue: Name,
     pub usage: Usage,
+    /// A hero's: the part of `usage` that counts against donors instead, while its queue has an active lease.
+    pub debits: Debits,
 }

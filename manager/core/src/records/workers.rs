@@ -41,11 +41,25 @@ pub struct AttemptId {
     pub number: u64,
 }
 
+/// One cluster's share of a gang that is split. The parts have one attempt number, and consecutive ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// From 0.
+    pub index: u32,
+    pub parts: u32,
+    pub rank_offset: u32,
+    pub pods: u32,
+    /// The pods of all parts.
+    pub world_size: u32,
+}
+
 /// An Assignment that this manager wrote.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AssignmentRecord {
     pub key: Key,
     pub id: AttemptId,
+    pub part: Option<Part>,
+    /// That of the whole workload, without debits.
     pub charge: Arc<Charge>,
     /// As its spec has it.
     pub planned: Placement,
@@ -81,6 +95,8 @@ pub struct AttemptReport {
     pub last_checkpoint: Option<i64>,
     /// Whether the job has saved since it was told to.
     pub saved: bool,
+    /// For a part of a split gang: whether any of its pods is one that reports saves.
+    pub saves: bool,
 }
 
 /// What an Assignment asks of the shim.

@@ -36,6 +36,8 @@ pub struct JobRecord {
     pub problem: Option<Name>,
     /// The clusters that it may go to, or why the selector cannot be read.
     pub clusters: Result<Selector, Name>,
+    /// Over how many clusters it may be split: 1 unless it has one pod set, all of whose pods it needs.
+    pub max_clusters: u32,
     /// A digest of the fields that can be edited on its copy while that runs.
     pub edits: u64,
     /// How often it says that it saves its state.
