@@ -4,14 +4,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 use crate::{
-    fleet::{Assignment, CapacitySlice, Heartbeat, QueuePolicy, WorkerPolicy},
+    fleet::{Assignment, CapacitySlice, Heartbeat, QueuePolicy, QuotaLease, WorkerPolicy},
     kueue,
 };
 
-/// What a manager cluster needs: Kueue's kinds and our policies.
+/// What a manager cluster needs: Kueue's kinds, our policies and leases.
 pub fn manager() -> Vec<CustomResourceDefinition> {
     let mut definitions = kueue::definitions();
-    definitions.extend([QueuePolicy::crd(), WorkerPolicy::crd()]);
+    definitions.extend([QueuePolicy::crd(), QuotaLease::crd(), WorkerPolicy::crd()]);
     definitions
 }
 

@@ -6,12 +6,14 @@ mod assignment;
 mod capacity;
 mod heartbeat;
 mod queue_policy;
+mod quota_lease;
 mod worker_policy;
 
 pub use assignment::*;
 pub use capacity::*;
 pub use heartbeat::*;
 pub use queue_policy::*;
+pub use quota_lease::*;
 pub use worker_policy::*;
 
 /// On a job of the manager cluster: the worker that runs or ran it.

@@ -23,7 +23,7 @@ fn set(schema: &mut Schema, key: &str, value: impl Into<Value>) {
 }
 
 /// The name of another object.
-pub(super) fn object_name(schema: &mut Schema) {
+pub(crate) fn object_name(schema: &mut Schema) {
     set(schema, "maxLength", 253);
     set(schema, "pattern", DNS_SUBDOMAIN);
 }
@@ -50,7 +50,7 @@ pub(super) fn longest(length: u32) -> impl Transform {
 }
 
 /// A list or map that server-side apply replaces whole.
-pub(super) fn atomic(schema: &mut Schema) {
+pub(crate) fn atomic(schema: &mut Schema) {
     let key = if schema.get("items").is_some() { "x-kubernetes-list-type" } else { "x-kubernetes-map-type" };
     set(schema, key, "atomic");
 }
@@ -61,7 +61,7 @@ pub(super) fn unique(schema: &mut Schema) {
 }
 
 /// A list whose items differ in these fields, and which server-side apply merges by them.
-pub(super) fn keyed(keys: &'static [&'static str]) -> impl Transform {
+pub(crate) fn keyed(keys: &'static [&'static str]) -> impl Transform {
     move |schema: &mut Schema| {
         set(schema, "x-kubernetes-list-type", "map");
         set(schema, "x-kubernetes-list-map-keys", keys);
@@ -78,7 +78,7 @@ pub(crate) fn rule(rule: &str, message: &str) -> impl Transform + use<> {
 }
 
 /// A CEL rule that is reported at `field`, a path such as `.spec.queueName`.
-pub(super) fn rule_at(field: &str, rule: &str, message: &str) -> impl Transform + use<> {
+pub(crate) fn rule_at(field: &str, rule: &str, message: &str) -> impl Transform + use<> {
     validation(json!({"rule": rule, "message": message, "fieldPath": field}))
 }
 
