@@ -25,8 +25,8 @@ pub use kubelet::{
 };
 pub use link::{Direction, Link};
 pub use objects::{
-    BLOCK_LABEL, CORES_PER_NODE, GIB_PER_NODE, GPU, GPUS_PER_NODE, HOST_LABEL, Job, Objects, POOL, POOL_LABEL, Queue,
-    RACK_LABEL, REGION_LABEL, condition, is_true, kueue_object, parse_yaml,
+    BLOCK_LABEL, CORES_PER_NODE, GIB_PER_NODE, GPU, GPUS_PER_NODE, HOST_LABEL, Job, Lease, Objects, POOL, POOL_LABEL,
+    Queue, RACK_LABEL, REGION_LABEL, condition, is_true, kueue_object, parse_yaml,
 };
 pub use tenant::Tenant;
 pub use wait::{PATIENCE, consistently, eventually, eventually_within};

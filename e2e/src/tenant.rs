@@ -10,7 +10,8 @@ use crate::programs::{MANAGER, SHIM};
 use crate::{Cluster, Fleet, Objects, POOL, Queue, Run, eventually, objects};
 
 /// What [`Tenant::leave`] removes from the manager cluster, users before what they use.
-const QUEUE_KINDS: [&str; 9] = [
+const QUEUE_KINDS: [&str; 10] = [
+    "QuotaLease",
     "ClusterQueue",
     "QueuePolicy",
     "Cohort",

@@ -1,15 +1,17 @@
 //! The manager's own judgement and reading of objects, for `kubectl fleetq`, which runs without a manager.
 
 use fleetq_core::{
-    ClusterQueueRecord, CohortRecord, FlavorRecord, LocalQueueRecord, PolicyRecord, PriorityClass, Settings, Stage,
+    ClusterQueueRecord, CohortRecord, FlavorRecord, LeaseRecord, LocalQueueRecord, PolicyRecord, PriorityClass,
+    Settings, Stage,
 };
-use fleetq_crds::{FieldError, fleet::QueuePolicy, kueue};
+use fleetq_crds::fleet::{QueuePolicy, QuotaLease};
+use fleetq_crds::{FieldError, kueue};
 use k8s_openapi::api::scheduling::v1 as scheduling;
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::records::{Classes, queues, status};
+use crate::records::{Classes, leases, queues, status};
 use crate::{config, webhook};
 
 /// The translation between the core and a worker's objects, for the fault simulation.
@@ -43,6 +45,10 @@ pub fn record(object: &Value) -> Result<Option<(Record, Vec<String>)>, Vec<Field
 
 pub fn policy(policy: &QueuePolicy) -> PolicyRecord {
     queues::policy(policy)
+}
+
+pub fn lease(lease: &QuotaLease) -> LeaseRecord {
+    leases::lease(lease)
 }
 
 /// What the core takes from Kueue's `Configuration`.

@@ -87,6 +87,11 @@ impl Job {
         self.annotation(fleetq_crds::fleet::CLUSTER_SELECTOR_ANNOTATION, selector)
     }
 
+    /// It may be split over this many clusters.
+    pub fn max_clusters(self, count: u32) -> Self {
+        self.annotation("fleetq.dev/max-clusters", &count.to_string())
+    }
+
     /// All its pods must be in one domain of this level.
     pub fn within(self, level: &str) -> Self {
         self.pod_annotation(fleetq_crds::kueue::REQUIRED_TOPOLOGY_ANNOTATION, level)

@@ -35,7 +35,11 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
     ("apps/v1", &["Deployment"], &[]),
     ("batch/v1", &["CronJob", "Job"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
-    ("fleetq.dev/v1alpha1", &[], &["Assignment", "CapacitySlice", "Heartbeat", "QueuePolicy", "WorkerPolicy"]),
+    (
+        "fleetq.dev/v1alpha1",
+        &[],
+        &["Assignment", "CapacitySlice", "Heartbeat", "QueuePolicy", "QuotaLease", "WorkerPolicy"],
+    ),
     (
         KUEUE,
         &["LocalQueue", "Workload"],

@@ -2,6 +2,7 @@
 
 mod job;
 mod kinds;
+mod lease;
 mod node;
 mod queue;
 
@@ -10,6 +11,7 @@ use fleetq_client::{Api, Client, Filter, Guard};
 use serde_json::{Value, json};
 
 pub use job::Job;
+pub use lease::Lease;
 pub use node::{
     BLOCK_LABEL, CORES_PER_NODE, GIB_PER_NODE, GPU, GPUS_PER_NODE, HOST_LABEL, POOL, POOL_LABEL, RACK_LABEL,
     REGION_LABEL,

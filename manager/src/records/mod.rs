@@ -2,6 +2,7 @@
 
 mod classes;
 pub(crate) mod jobs;
+pub(crate) mod leases;
 mod matching;
 pub(crate) mod queues;
 mod salvage;
