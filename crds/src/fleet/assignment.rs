@@ -36,6 +36,9 @@ pub struct AssignmentSpec {
     pub workload: String,
     /// Grows with every attempt of a job.
     pub attempt: i64,
+    /// If the gang is split over several clusters: which of its pods the manifest and the placement are for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
     /// What the manager wants of this attempt. Nothing follows `Stop`.
     pub desired: Desired,
     /// The last beat that the manager had read from this worker when it wrote the Assignment.
@@ -74,6 +77,20 @@ pub struct JobIdentity {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+}
+
+/// One cluster's share of a gang. The parts have one attempt number, and consecutive ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Part {
+    /// From 0.
+    pub index: u32,
+    pub parts: u32,
+    /// The rank of its first pod in the whole gang.
+    pub rank_offset: u32,
+    pub pods: u32,
+    /// The pods of all parts.
+    pub world_size: u32,
 }
 
 /// What the manager wants of an attempt.
@@ -167,6 +184,9 @@ pub struct AssignmentStatus {
     /// Whether the job has saved its state since `spec.desired` became `Checkpoint`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub saved: bool,
+    /// For a part of a gang: whether any of its running pods reports saves, so that the gang must wait for this part.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub saves: bool,
 }
 
 /// How far an attempt has come.

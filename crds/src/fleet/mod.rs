@@ -16,7 +16,7 @@ pub use queue_policy::*;
 pub use quota_lease::*;
 pub use worker_policy::*;
 
-/// On a job of the manager cluster: the worker that runs or ran it.
+/// On a job of the manager cluster: the worker that runs or ran it, or those of its parts with commas between.
 pub const CLUSTER_ANNOTATION: &str = "fleetq.dev/cluster";
 /// On a job of the manager cluster: the attempt for which the manager unsuspended it and edited its pod templates.
 pub const ATTEMPT_ANNOTATION: &str = "fleetq.dev/attempt";
@@ -28,6 +28,8 @@ pub const CLUSTER_SELECTOR_ANNOTATION: &str = "fleetq.dev/cluster-selector";
 pub const FAILOVER_ANNOTATION: &str = "fleetq.dev/failover";
 /// On a job: how often it saves its state, as a duration.
 pub const CHECKPOINT_INTERVAL_ANNOTATION: &str = "fleetq.dev/checkpoint-interval";
+/// On a job: over how many clusters its gang may be split.
+pub const MAX_CLUSTERS_ANNOTATION: &str = "fleetq.dev/max-clusters";
 
 /// On a worker's pod: the application changes it after each save.
 pub const LAST_CHECKPOINT_ANNOTATION: &str = "fleetq.dev/last-checkpoint";
@@ -42,3 +44,8 @@ pub const PLACEMENT_GATE: &str = "fleetq.dev/placement";
 pub const CLUSTER_VARIABLE: &str = "FLEETQ_CLUSTER";
 /// In every container on a worker: the attempt, which only grows and so can serve as a fencing token.
 pub const ATTEMPT_VARIABLE: &str = "FLEETQ_ATTEMPT";
+/// In every container of a job that may be split: the fields of its [`Part`].
+pub const PART_VARIABLE: &str = "FLEETQ_PART";
+pub const PARTS_VARIABLE: &str = "FLEETQ_PARTS";
+pub const RANK_OFFSET_VARIABLE: &str = "FLEETQ_RANK_OFFSET";
+pub const WORLD_SIZE_VARIABLE: &str = "FLEETQ_WORLD_SIZE";

@@ -2,6 +2,7 @@
 
 mod batch;
 mod options;
+mod parts;
 mod topology;
 
 use std::{collections::BTreeMap, fmt::Debug};
@@ -10,6 +11,7 @@ pub use batch::BatchJob;
 use k8s_openapi::jiff::Timestamp;
 use kube::core::ApiResource;
 pub use options::{checkpoint_interval, failover, max_execution_seconds, option_faults};
+pub use parts::{MOST_CLUSTERS, max_clusters, narrow_to_part};
 use serde_json::Value;
 pub use topology::{TOPOLOGY_ANNOTATIONS, topology_request};
 
@@ -87,6 +89,10 @@ pub trait JobKind: Sync + Debug {
     fn partial_admission_faults(&self, job: &Value) -> Vec<FieldError>;
     /// Has the pod set of this name run so many pods at once.
     fn set_pod_count(&self, job: &mut Value, pod_set: &str, count: u32);
+    /// What keeps it from running in parts on several clusters.
+    fn split_faults(&self, job: &Value) -> Vec<FieldError>;
+    /// Makes it a job of only this part's pods.
+    fn set_part(&self, job: &mut Value, part: &fleet::Part);
     /// The job's own templates, by name and in the order of [`JobKind::pod_sets`].
     fn templates_mut<'a>(&self, job: &'a mut Value) -> Vec<(String, &'a mut Value)>;
     /// Where the template of the pod set at `index` is in the job, for [`FieldError::under`].
@@ -116,6 +122,8 @@ pub trait JobKind: Sync + Debug {
     /// A merge patch of those differences between two copies that a running job accepts.
     fn live_edits(&self, old_copy: &Value, new_copy: &Value) -> Option<Value>;
 
+    /// The statuses of a gang's parts as that of one copy, for a [`Mirror`]. Of two reasons for an end, the first counts.
+    fn joined_status(&self, parts: &[(fleet::Part, Value)]) -> Value;
     /// The whole new status of the manager's job, or `None` if it needs no change.
     ///
     /// The API server accepts it as a replacement of the status of this very `job`, whatever earlier attempts left

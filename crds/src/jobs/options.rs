@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{JobKind, topology::topology_fault};
+use super::{JobKind, parts, topology::topology_fault};
 use crate::fleet::{CHECKPOINT_INTERVAL_ANNOTATION, FAILOVER_ANNOTATION, Failover};
 use crate::{FieldError, GoDuration, excerpt, kueue::MAX_EXEC_TIME_LABEL};
 
@@ -36,7 +36,8 @@ pub fn option_faults(kind: &dyn JobKind, job: &Value) -> Vec<FieldError> {
     let sets = kind.pod_sets(job).unwrap_or_default();
     let of_sets = (sets.iter().enumerate())
         .filter_map(|(index, set)| Some(topology_fault(kind, set, &sets)?.under(&kind.template_field(job, index))));
-    common.into_iter().flatten().chain(kind.partial_admission_faults(job)).chain(of_sets).collect()
+    let of_size = kind.partial_admission_faults(job).into_iter().chain(parts::faults(kind, job));
+    common.into_iter().flatten().chain(of_size).chain(of_sets).collect()
 }
 
 /// Parses one of the metadata's `labels` or `annotations`. A problem continues a sentence about its value.

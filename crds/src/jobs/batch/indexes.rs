@@ -13,7 +13,18 @@ impl Indexes {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             Some(first.parse().ok()?..last.parse::<u64>().ok()?.saturating_add(1).min(limit))
         };
-        let mut ranges: Vec<_> = text.split(',').filter_map(read).filter(|range| !range.is_empty()).collect();
+        Self::of(text.split(',').filter_map(read).filter(|range| !range.is_empty()).collect())
+    }
+
+    /// The indexes of several sets, each raised by its offset.
+    pub(super) fn joined(sets: impl Iterator<Item = (Self, u32)>) -> Self {
+        let raise = |(set, offset): (Self, u32)| {
+            set.0.into_iter().map(move |range| range.start + u64::from(offset)..range.end + u64::from(offset))
+        };
+        Self::of(sets.flat_map(raise).collect())
+    }
+
+    fn of(mut ranges: Vec<Range<u64>>) -> Self {
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;

@@ -3,6 +3,7 @@
 mod copy;
 mod indexes;
 mod partial;
+mod split;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,9 @@ use serde_json::{Value, json};
 
 use super::{Finish, JobKind, JobPodSet, Mirror, Outcome};
 use crate::{
-    FieldError, pod,
+    FieldError,
+    fleet::Part,
+    pod,
     raw::{items, object_at, remove_keys},
 };
 
@@ -77,6 +80,14 @@ impl JobKind for BatchJob {
 
     fn set_pod_count(&self, job: &mut Value, _: &str, count: u32) {
         partial::set_count(job, count);
+    }
+
+    fn split_faults(&self, job: &Value) -> Vec<FieldError> {
+        split::faults(job)
+    }
+
+    fn set_part(&self, job: &mut Value, part: &Part) {
+        object_at(job, &["spec"]).extend(["completions", "parallelism"].map(|field| (field.into(), json!(part.pods))));
     }
 
     fn templates_mut<'a>(&self, job: &'a mut Value) -> Vec<(String, &'a mut Value)> {
@@ -141,6 +152,10 @@ impl JobKind for BatchJob {
 
     fn live_edits(&self, old_copy: &Value, new_copy: &Value) -> Option<Value> {
         copy::live_edits(old_copy, new_copy)
+    }
+
+    fn joined_status(&self, parts: &[(Part, Value)]) -> Value {
+        split::joined_status(parts)
     }
 
     fn mirrored_status(&self, job: &Value, mirror: Mirror<'_>, now: Timestamp) -> Option<Value> {
