@@ -31,6 +31,11 @@ impl Attempt {
         }
     }
 
+    /// Whether the rest of its gang must wait for it to save. A job that runs whole is spared the writes.
+    pub(super) fn is_saving_part(&self) -> bool {
+        self.spec.part.is_some() && self.pods.report_saves()
+    }
+
     /// What an earlier shim reported stands until this one has seen a save.
     pub(super) fn last_checkpoint(&self, heartbeat: &Heartbeat) -> Option<i64> {
         self.pods.last_save.map(|time| heartbeat.as_beat(time)).max(self.report.stored.last_checkpoint)

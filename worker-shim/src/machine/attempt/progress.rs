@@ -93,6 +93,7 @@ impl Attempt {
                     reclaimed: self.pods.reclaimed(),
                     last_checkpoint: self.last_checkpoint(heartbeat),
                     saved: self.request == Request::Answered,
+                    saves: self.is_saving_part(),
                     ..AssignmentStatus::default()
                 }
             }
@@ -119,7 +120,7 @@ impl Attempt {
         };
         if is_awaited {
             Urgency::Answer
-        } else if stored.last_checkpoint != self.last_checkpoint(heartbeat) {
+        } else if stored.last_checkpoint != self.last_checkpoint(heartbeat) || stored.saves != self.is_saving_part() {
             Urgency::Save
         } else {
             Urgency::Progress

@@ -174,13 +174,16 @@ impl Attempt {
         }
         if let Some(job) = cluster.jobs.get(&self.key).filter(|_| blocker.is_none()) {
             let holder = job.assignment.clone().unwrap_or_default();
-            match others.get(&holder) {
+            let is_abandoned = match others.get(&holder) {
                 Some(other) if other.key != self.key => return taken(&holder),
+                // The manager may keep a part's success until it has heard of the others, and start the gang again
+                // meanwhile. The result is in the Assignment, so the job can go.
+                Some(other) => other.spec.part.is_some() && other.is_reported_final() && self.follows(other),
                 // No garbage collector removes the job of an Assignment that was deleted without its dependents.
-                None if !job.deleting && !self.is_on_hold() => {
-                    self.call_job(Purpose::ClearName, JobCall::Delete { uid: job.uid.clone() }, turn);
-                }
-                _ => {}
+                None => true,
+            };
+            if is_abandoned && !job.deleting && !self.is_on_hold() {
+                self.call_job(Purpose::ClearName, JobCall::Delete { uid: job.uid.clone() }, turn);
             }
             blocker = Some(holder);
         }

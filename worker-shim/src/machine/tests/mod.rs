@@ -6,6 +6,7 @@ mod fencing;
 mod holding;
 mod nodes;
 mod objects;
+mod parts;
 mod pinning;
 mod progress;
 mod reclaiming;

@@ -138,6 +138,10 @@ impl Pods {
         self.last_save = self.last_save.max(self.index.savers.first().and_then(|(saved, _)| *saved));
     }
 
+    pub(super) fn report_saves(&self) -> bool {
+        !self.index.savers.is_empty()
+    }
+
     fn remove(&mut self, attempt: &str, uid: &str, ledger: &mut Ledger) -> Option<Entry> {
         let entry = self.entries.remove(uid)?;
         ledger.count(attempt, &entry.pod, -1);
