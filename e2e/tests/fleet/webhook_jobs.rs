@@ -84,7 +84,7 @@ fn wrong_names_and_unsupported_features_are_warned_of() {
             .priority("hihg")
             .pod_spec(json!({"priorityClassName": "urgent"}))
             .pod_annotation("kueue.x-k8s.io/podset-required-topology", "row")
-            .annotation("fleetq.dev/max-clusters", "2");
+            .annotation("kueue.x-k8s.io/elastic-job", "true");
         let told = told_at_submit(t, job).await?;
         let expected = [
             &format!(
@@ -94,7 +94,7 @@ fn wrong_names_and_unsupported_features_are_warned_of() {
             r#"WorkloadPriorityClass "hihg" does not exist"#,
             r#"PriorityClass "urgent" does not exist; valid names: "#,
             r#"no Topology has the level "row""#,
-            "metadata.annotations[fleetq.dev/max-clusters]: ",
+            "metadata.annotations[kueue.x-k8s.io/elastic-job]: ",
         ];
         assert_eq!(told.lines().count(), expected.len(), "{told}");
         assert!(

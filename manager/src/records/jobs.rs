@@ -70,6 +70,7 @@ pub(crate) fn record(kind: &dyn JobKind, job: &Value, classes: &Classes) -> JobR
         outline: outline(labels[QUEUE_LABEL].as_str().unwrap_or_default(), sets, time_limit, class),
         problem: problem.map(Name::from),
         clusters: clusters(annotations),
+        max_clusters: jobs::max_clusters(kind, job),
         edits: edits(kind, job),
         checkpoint_interval: jobs::checkpoint_interval(job).unwrap_or_default(),
         failover: jobs::failover(job).unwrap_or_default().map(super::workers::failover),

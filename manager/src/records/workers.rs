@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use fleetq_core::{Amounts, AssignmentRecord, AttemptId, AttemptReport, Charge, FlavorResource, JobRef, Key, Name};
 use fleetq_core::{
-    Failover, Frozen, Lessons, NodeRecord, Placement, PodCounts, PodSetPlacement, PodsReport, Progress, Told,
-    WorkerNews,
+    Debits, Failover, Frozen, Lessons, NodeRecord, Part, Placement, PodCounts, PodSetPlacement, PodsReport, Progress,
+    Told, WorkerNews,
 };
 use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, NO_ROOM, NodeCapacity, Phase, STALE_BEAT};
 use kube::ResourceExt;
@@ -90,7 +90,12 @@ pub(crate) fn assignment(assignment: &Assignment) -> AssignmentRecord {
     AssignmentRecord {
         key: Key::new(text(&spec.job.namespace), text(&spec.workload)),
         id: AttemptId { cluster: text(&spec.cluster), job, number: spec.attempt.unsigned_abs() },
-        charge: Arc::new(Charge { cluster_queue: text(&spec.charge.cluster_queue), usage: usage.collect() }),
+        part: spec.part.map(part),
+        charge: Arc::new(Charge {
+            cluster_queue: text(&spec.charge.cluster_queue),
+            usage: usage.collect(),
+            debits: Debits::new(),
+        }),
         planned,
         placement,
         frozen: Frozen {
@@ -139,7 +144,16 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         pods: PodsReport { ready: status.pods_ready, reclaimable },
         last_checkpoint: status.last_checkpoint,
         saved: status.saved,
+        saves: status.saves,
     }
+}
+
+fn part(fleet::Part { index, parts, rank_offset, pods, world_size }: fleet::Part) -> Part {
+    Part { index, parts, rank_offset, pods, world_size }
+}
+
+pub(crate) fn api_part(Part { index, parts, rank_offset, pods, world_size }: Part) -> fleet::Part {
+    fleet::Part { index, parts, rank_offset, pods, world_size }
 }
 
 pub(crate) fn failover(mode: fleet::Failover) -> Failover {

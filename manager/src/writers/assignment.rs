@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use fleetq_client::{Api, Error, Guard};
 use fleetq_core::{
-    AssignmentEdit, AttemptId, Core, Key, Launch, NewAssignment, Placement, TopologyRequest, Write, WriteResult,
+    AssignmentEdit, AttemptId, Core, Key, Launch, NewAssignment, Part, Placement, TopologyRequest, Write, WriteResult,
 };
 use fleetq_crds::FieldError;
 use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, JobIdentity, MAX_MANIFEST_BYTES, NodeBooking};
-use fleetq_crds::jobs::JobKind;
+use fleetq_crds::jobs::{self, JobKind};
 use fleetq_crds::kueue::ORIGIN_LABEL;
 use futures::FutureExt;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Found, Writers, Writing, at_once, cannot_start, send, templates};
-use crate::records::workers::{api_failover, assignment_name};
+use crate::records::workers::{api_failover, api_part, assignment_name};
 
 impl Writers<'_> {
     pub(crate) fn assignment(&self, key: Key, id: AttemptId, edit: AssignmentEdit) -> Writing {
@@ -71,15 +71,16 @@ impl Writers<'_> {
     }
 
     fn spec(&self, key: &Key, id: &AttemptId, new: &NewAssignment) -> Result<AssignmentSpec, FieldError> {
-        let manifest = new.launch.as_ref().map(|launch| self.manifest(key, launch)).transpose()?;
+        let manifest = new.launch.as_ref().map(|launch| self.manifest(key, launch, new.part)).transpose()?;
         Ok(assignment_spec(&self.cluster.identity, self.core, key, id, new, manifest.unwrap_or_default()))
     }
 
-    fn manifest(&self, key: &Key, launch: &Launch) -> Result<String, FieldError> {
+    fn manifest(&self, key: &Key, launch: &Launch, part: Option<Part>) -> Result<String, FieldError> {
         let missing = || FieldError::new("metadata.name", "the job or its Workload cannot be read; submit it again");
         let ((kind, mut job), workload) = self.store.job(key).zip(self.store.workload(key)).ok_or_else(missing)?;
         templates::restore(kind, &mut job, &workload);
         templates::admit(kind, &mut job, &workload, launch)?;
+        jobs::narrow_to_part(kind, &mut job, part.map(api_part));
         let manifest = self.copy(kind, &job).to_string();
         if manifest.len() > MAX_MANIFEST_BYTES {
             let problem = format!(
@@ -133,6 +134,7 @@ pub fn assignment_spec(
         },
         workload: key.name.to_string(),
         attempt: id.number.cast_signed(),
+        part: new.part.map(api_part),
         desired: match (&new.launch, &new.hold) {
             (None, _) => Desired::Stop,
             (Some(_), Some(_)) => Desired::Hold,

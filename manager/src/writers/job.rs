@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Found, Writers, Writing, at_once, cannot_start, send, templates};
 use crate::records::api_time;
+use crate::records::workers::api_part;
 
 impl Writers<'_> {
     pub(crate) fn job(&self, key: Key, edit: &JobEdit) -> Writing {
@@ -67,11 +68,11 @@ impl Writers<'_> {
         match edit {
             JobEdit::AwaitPods => {}
             JobEdit::ClearStatus => show(Mirror::Idle),
-            JobEdit::Mirror(attempt) => show(Mirror::Progress(&self.remote_status(attempt))),
+            JobEdit::Mirror(attempt) => show(Mirror::Progress(&self.remote_status(key, kind, attempt))),
             JobEdit::Finish { attempt, outcome, message } => {
                 let outcome =
                     if *outcome == Outcome::Succeeded { jobs::Outcome::Succeeded } else { jobs::Outcome::Failed };
-                show(Mirror::Result { remote: &self.remote_status(attempt), outcome, message });
+                show(Mirror::Result { remote: &self.remote_status(key, kind, attempt), outcome, message });
             }
             JobEdit::Start(launch) => self.start(key, kind, &mut job, launch)?,
             JobEdit::Suspend => {
@@ -101,11 +102,24 @@ impl Writers<'_> {
         kind.set_suspended(job, false);
         let held = &launch.reservation;
         annotate(job, &MANAGER_ANNOTATIONS, Some((ATTEMPT_ANNOTATION, &held.attempt.to_string())));
-        annotate(job, &[], held.target.as_ref().map(|target| (CLUSTER_ANNOTATION, &*target.cluster)));
+        let clusters = held.target.as_ref().map(|target| target.clusters.join(","));
+        annotate(job, &[], clusters.as_deref().map(|clusters| (CLUSTER_ANNOTATION, clusters)));
         Ok(())
     }
 
-    fn remote_status(&self, attempt: &AttemptId) -> Value {
+    /// For a part of a gang, that of all its parts.
+    fn remote_status(&self, key: &Key, kind: &dyn JobKind, attempt: &AttemptId) -> Value {
+        let mut parts = self.core.parts(key, attempt);
+        if parts.is_empty() {
+            return self.status_of_copy(attempt);
+        }
+        // If several have failed, the reason must be that of the part whose message the job gets.
+        parts.sort_by_key(|(id, _)| id != attempt);
+        let statuses = parts.into_iter().map(|(id, part)| (api_part(part), self.status_of_copy(&id)));
+        kind.joined_status(&statuses.collect::<Vec<_>>())
+    }
+
+    fn status_of_copy(&self, attempt: &AttemptId) -> Value {
         let text = self.store.assignment(attempt).and_then(|stored| stored.job_status.as_deref());
         text.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_object).unwrap_or_else(|| json!({}))
     }

@@ -1,4 +1,4 @@
-//! The stored format of a claim. Its attempt, cluster and terms are stored as those of a reservation are.
+//! The stored format of a claim. Its attempt, clusters, terms and debits are stored as those of a reservation are.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,11 +8,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{from_api, to_api};
 
-const GROUND_CODES: [(Ground, u8); 4] = [
+const GROUND_CODES: [(Ground, u8); 5] = [
     (Ground::InClusterQueue, 0),
     (Ground::InCohortReclamation, 1),
     (Ground::InCohortFairSharing, 2),
     (Ground::InCohortReclaimWhileBorrowing, 3),
+    (Ground::QuotaLeased, 4),
 ];
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -2,16 +2,17 @@
 //!
 //! Fields may be added with defaults. Any other change needs a new version, and a reader for each older one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fleetq_core::{
-    Amounts, Bar, EarlierAttempt, Frozen, Lessons, Name, Reservation, Stage, Status, Target, Terms, Time,
+    Amounts, Bar, Debits, EarlierAttempt, Frozen, Lessons, Name, Reservation, Stage, Status, Target, Terms, Time,
 };
 use fleetq_crds::fleet::Failover;
 use serde::{Deserialize, Serialize};
 
 use super::claim::StoredClaim;
+use super::debits::StoredDebits;
 use crate::records::workers::{api_failover, failover};
 
 pub(super) const CONDITION: &str = "fleetq.dev/Dispatch";
@@ -28,6 +29,9 @@ pub(super) struct Dispatch {
     /// Where the current attempt goes, or where a finished workload ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     clusters: Vec<Name>,
+    /// With several clusters: the pods on each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    split: Vec<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +49,9 @@ pub(super) struct Dispatch {
     pub(super) preemptions: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) claim: Option<StoredClaim>,
+    /// Those of the reservation or the claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    debits: Option<StoredDebits>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bars: Vec<StoredBar>,
 }
@@ -95,7 +102,15 @@ struct StoredBar {
 
 impl Dispatch {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        serde_json::from_str(text).ok().filter(|stored: &Self| stored.version == VERSION)
+        serde_json::from_str(text).ok().filter(|stored: &Self| stored.version == VERSION && stored.is_sound())
+    }
+
+    fn is_sound(&self) -> bool {
+        let parts = if self.clusters.len() > 1 { self.clusters.len() } else { 0 };
+        self.split.len() == parts
+            && !self.split.contains(&0)
+            && self.clusters.iter().collect::<BTreeSet<_>>().len() == self.clusters.len()
+            && self.debits.as_ref().is_none_or(StoredDebits::is_sound)
     }
 
     pub(super) fn of(status: &Status) -> Self {
@@ -118,7 +133,8 @@ impl Dispatch {
         Self {
             version: VERSION,
             attempt: status.last_attempt,
-            clusters: target.iter().map(|target| target.cluster.clone()).collect(),
+            clusters: target.map(|target| target.clusters.clone()).unwrap_or_default(),
+            split: target.map(|target| target.split.clone()).unwrap_or_default(),
             check: target.map(|target| target.check.clone()),
             frozen: target.map(|target| target.frozen.into()),
             earlier: status.earlier.iter().cloned().map(earlier).collect(),
@@ -127,6 +143,7 @@ impl Dispatch {
             aged_to: held.and_then(|held| held.terms.aged_to),
             preemptions: Some(status.preemptions).filter(|count| *count > 0),
             claim,
+            debits: held.and_then(|held| StoredDebits::of(&held.charge.debits)),
             bars: status.bars.iter().cloned().map(bar).collect(),
         }
     }
@@ -157,7 +174,12 @@ impl Dispatch {
 
     pub(super) fn target(&self) -> Option<Target> {
         let frozen = self.frozen.unwrap_or_default().into();
-        Some(Target { cluster: self.clusters.first()?.clone(), check: self.check.clone()?, frozen })
+        let check = self.check.clone().filter(|_| !self.clusters.is_empty())?;
+        Some(Target { clusters: self.clusters.clone(), split: self.split.clone(), check, frozen })
+    }
+
+    pub(super) fn debits(&self) -> Debits {
+        self.debits.as_ref().map(StoredDebits::debits).unwrap_or_default()
     }
 
     pub(super) fn earlier(&self) -> Vec<EarlierAttempt> {

@@ -1,6 +1,7 @@
 //! A workload's life cycle in Kueue's conditions and fields, and in our own `fleetq.dev/Dispatch` condition.
 
 mod claim;
+mod debits;
 mod dispatch;
 mod read;
 #[cfg(test)]
@@ -42,11 +43,12 @@ const CAUSES: [(Cause, &str); 14] = [
     (Cause::RequeueLimit, "DeactivatedDueToRequeuingLimitExceeded"),
     (Cause::TimeLimit, "DeactivatedDueToMaximumExecutionTimeExceeded"),
 ];
-const GROUNDS: [(Ground, &str); 4] = [
+const GROUNDS: [(Ground, &str); 5] = [
     (Ground::InClusterQueue, "InClusterQueue"),
     (Ground::InCohortReclamation, "InCohortReclamation"),
     (Ground::InCohortFairSharing, "InCohortFairSharing"),
     (Ground::InCohortReclaimWhileBorrowing, "InCohortReclaimWhileBorrowing"),
+    (Ground::QuotaLeased, "QuotaLeased"),
 ];
 const UNREADY: [(Readiness, &str); 2] =
     [(Readiness::WaitForStart, "WaitForStart"), (Readiness::WaitForRecovery, "WaitForRecovery")];

@@ -63,7 +63,8 @@ fn stage(workload: &Workload, dispatch: &Dispatch) -> Stage {
     let quota = workload.condition(QUOTA_RESERVED);
     let terms = dispatch.terms().unwrap_or(Terms { at: quota.map(since).unwrap_or_default(), aged_to: None });
     let reservation = |queue: &str, grants| {
-        Arc::new(Reservation::new(queue.into(), dispatch.attempt, dispatch.target(), grants, terms))
+        let reservation = Reservation::new(queue.into(), dispatch.attempt, dispatch.target(), grants, terms);
+        Arc::new(reservation.with_debits(dispatch.debits()))
     };
     let admission = workload.status.as_ref().and_then(|status| status.admission.as_ref());
     let held = admission.filter(|_| workload.is(QUOTA_RESERVED)).map(|admission| {

@@ -16,7 +16,7 @@ fn reservation() -> Arc<Reservation> {
     let usage = [("cpu", 1500), ("memory", 36 << 30)]
         .map(|(resource, amount)| (FlavorResource { flavor: "h100".into(), resource: resource.into() }, amount));
     let grant = Grant { name: "main".into(), count: 3, usage: usage.into(), topology: None };
-    let target = Target { cluster: "west".into(), check: "dispatch".into(), frozen: FROZEN };
+    let target = Target { clusters: vec!["west".into()], split: Vec::new(), check: "dispatch".into(), frozen: FROZEN };
     Arc::new(Reservation::new("team".into(), 7, Some(target), vec![grant], Terms { at: NOW, aged_to: None }))
 }
 
@@ -115,6 +115,7 @@ fn every_cause_reads_back_and_has_kueues_reasons() {
         preempted(Ground::InCohortReclamation, "True/InCohortReclamation"),
         preempted(Ground::InCohortFairSharing, "True/InCohortFairSharing"),
         preempted(Ground::InCohortReclaimWhileBorrowing, "True/InCohortReclaimWhileBorrowing"),
+        preempted(Ground::QuotaLeased, "True/QuotaLeased"),
         deactivated(Cause::Deactivated, "Deactivated", ""),
         deactivated(Cause::CheckRejected, "DeactivatedDueToAdmissionCheck", "AdmissionCheck"),
         deactivated(Cause::RequeueLimit, "DeactivatedDueToRequeuingLimitExceeded", "RequeuingLimitExceeded"),
@@ -230,10 +231,97 @@ fn a_stored_claim_opens_whole() {
     assert_eq!(read(&workload).0.stage, claim(2));
 }
 
+/// A hero in two parts.
+fn hero(debits: Debits) -> Arc<Reservation> {
+    let target = Target {
+        clusters: vec!["west".into(), "east".into()],
+        split: vec![2, 1],
+        check: "dispatch".into(),
+        frozen: FROZEN,
+    };
+    Arc::new(Reservation { target: Some(target), ..(*reservation()).clone() }.with_debits(debits))
+}
+
+fn taken(amounts: &[(&str, i128)]) -> Usage {
+    let counted = |resource: &str| FlavorResource { flavor: "h100".into(), resource: resource.into() };
+    amounts.iter().map(|(resource, amount)| (counted(resource), *amount)).collect()
+}
+
+/// A queue and a cohort may have one name.
+fn debits() -> Debits {
+    Debits::from([
+        (Donor::Queue("a".into()), taken(&[("cpu", 1000), ("memory", 32 << 30)])),
+        (Donor::Queue("org".into()), taken(&[("memory", 1)])),
+        (Donor::Cohort("org".into()), taken(&[("cpu", 500)])),
+    ])
+}
+
+fn claim_of(reservation: Arc<Reservation>, victims: usize) -> Stage {
+    let victims = vec![Victim { tag: u64::MAX, ground: Ground::QuotaLeased }; victims];
+    Stage::Claiming(Arc::new(Claim { reservation, victims, message: "others are stopping".into() }))
+}
+
+#[test]
+fn a_split_hero_reads_back_at_every_stage_and_names_its_clusters() {
+    let eviction = Eviction { cause: Cause::WorkerLost, message: "lost".into(), at: NOW, requeued: true };
+    let finish = Finish { outcome: Outcome::Succeeded, message: "done".into(), at: NOW };
+    let held = hero(debits());
+    let mut workload = Workload::default();
+    for (step, nominated, cluster) in [
+        (status(claim_of(held.clone(), 1)), &[][..], None),
+        (status(Stage::Reserved(held.clone())), &["west", "east"], None),
+        (status(Stage::Admitted(held.clone())), &[], Some("west")),
+        (Status { eviction: Some(eviction), ..status(Stage::Evicting(held.clone())) }, &[], None),
+        (status(Stage::Finished(finish, Some(held))), &[], Some("west")),
+    ] {
+        store(&mut workload, &step);
+        assert_eq!(read(&workload), (step, false));
+        let stored = workload.status.as_ref().unwrap();
+        assert_eq!(stored.nominated_cluster_names, nominated);
+        assert_eq!(stored.cluster_name.as_deref(), cluster);
+    }
+}
+
+#[test]
+fn the_stored_claim_of_a_split_hero_opens_whole() {
+    let stored = r#"{"version":1,"attempt":7,"clusters":["west","east"],"split":[2,1],"check":"dispatch",
+        "frozen":{"failover":"Fenced","timeoutSeconds":300,"graceSeconds":30},"reservedAt":1800000000000,
+        "claim":{"clusterQueue":"team","victims":"BP//////////","podSets":[{"name":"main",
+        "count":3,"usage":[["h100","cpu",1500],["h100","memory",38654705664]]}]},
+        "debits":{"of":[["h100","cpu"],["h100","memory"]],"queues":{"a":[1000,34359738368],"org":[0,1]},
+        "cohorts":{"org":[500,0]}}}"#;
+    let mut workload = Workload::default();
+    store(&mut workload, &status(claim(0)));
+    workload.status.as_mut().unwrap().conditions.last_mut().unwrap().message = stored.into();
+    assert_eq!(read(&workload).0.stage, claim_of(hero(debits()), 1));
+}
+
+#[test]
+fn the_most_victims_and_donors_that_the_core_allows_fit_the_condition() {
+    let (bytes_for_donor, most) = (10 + 8 + 2 * 21, i128::from(i64::MAX));
+    for donors in [1, 200, 27_000 / bytes_for_donor] {
+        let donor = |at| (Donor::Queue(format!("team-{at:05}").into()), taken(&[("cpu", most), ("memory", most)]));
+        let victims = (27_000 - donors * bytes_for_donor) / 12;
+        let claimed = status(claim_of(hero((0..donors).map(donor).collect()), victims));
+        let mut workload = Workload::default();
+        store(&mut workload, &claimed);
+        assert_eq!(read(&workload), (claimed, false));
+        assert!(workload.condition("fleetq.dev/Dispatch").unwrap().message.len() <= 28_000);
+    }
+}
+
 #[test]
 fn state_that_cannot_be_followed_keeps_its_quota() {
     let cut_short = r#"{"version":1,"attempt":7,"claim":{"clusterQueue":"team","podSets":[],"victims":"AAAA"}}"#;
-    for stored in [r#"{"version":2,"attempt":7}"#, "not JSON", cut_short] {
+    let unsound = [
+        r#""clusters":["west","east"]"#,
+        r#""clusters":["west","west"],"split":[2,1]"#,
+        r#""clusters":["west","east"],"split":[3,0]"#,
+        r#""debits":{"of":[["h100","cpu"]],"queues":{"a":[1,1]}}"#,
+        r#""debits":{"of":[["h100","cpu"]],"queues":{"a":[-1]}}"#,
+    ];
+    let unsound = unsound.map(|fields| format!(r#"{{"version":1,"attempt":7,{fields}}}"#));
+    for stored in [r#"{"version":2,"attempt":7}"#, "not JSON", cut_short].map(str::to_owned).iter().chain(&unsound) {
         let (status, unreadable) = read(&with_dispatch_state(stored));
         assert!(unreadable);
         assert_eq!(status.stage.reservation().unwrap().charge, reservation().charge);

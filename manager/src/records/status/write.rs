@@ -1,7 +1,7 @@
 //! From a life cycle to a Workload's status. What other controllers keep there stays.
 
 use fleetq_core::{Cause, Check, CheckState, Eviction, Grant, PodSet, Readiness, Reservation, Stage, Status, Time};
-use fleetq_core::{WaitKind, Why};
+use fleetq_core::{Target, WaitKind, Why};
 use fleetq_crds::Quantity;
 use fleetq_crds::kueue::{Admission, AdmissionCheckState, PodSetAssignment, PodSetRequest, RequeueState, Workload};
 use fleetq_crds::kueue::{ReclaimablePod, WorkloadSchedulingStatsEviction, WorkloadStatus};
@@ -104,7 +104,7 @@ impl Draft {
 
     fn reserve(&mut self, held: &Reservation, checks: &[Check]) {
         self.hold_quota(held);
-        self.status.nominated_cluster_names = held.target.iter().map(|target| target.cluster.to_string()).collect();
+        self.status.nominated_cluster_names = held.clusters().iter().map(ToString::to_string).collect();
         // Dispatch alone takes a moment, and is not worth a larger write.
         if self.has(ADMITTED) || checks.len() > usize::from(held.target.is_some()) {
             self.set(ADMITTED, false, "UnsatisfiedChecks", "Not every check in status.admissionChecks is Ready");
@@ -114,8 +114,9 @@ impl Draft {
     fn admit(&mut self, held: &Reservation) {
         self.hold_quota(held);
         self.leave_cluster();
-        self.status.cluster_name = held.target.as_ref().map(|target| target.cluster.to_string());
-        let place = held.target.as_ref().map_or("this cluster", |target| &target.cluster);
+        // Kueue's API has room for one cluster, and allows no nominations beside it.
+        self.status.cluster_name = held.clusters().first().map(ToString::to_string);
+        let place = held.target.as_ref().map_or("this cluster".to_owned(), Target::place);
         self.set(ADMITTED, true, ADMITTED, &format!("It was admitted to run on {place}"));
     }
 

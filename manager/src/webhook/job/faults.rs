@@ -2,7 +2,7 @@
 
 use fleetq_crds::{
     FieldError, QuantityError, excerpt,
-    fleet::{ATTEMPT_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION, MAX_MANIFEST_BYTES},
+    fleet::{ATTEMPT_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION, MAX_CLUSTERS_ANNOTATION, MAX_MANIFEST_BYTES},
     jobs::{self, JobKind, JobPodSet},
     kueue::{
         EQUAL_COMPLETIONS_ANNOTATION, MAX_EXEC_TIME_LABEL, MIN_PARALLELISM_ANNOTATION, MULTIKUEUE_CONTROLLER,
@@ -87,7 +87,7 @@ fn of_started_job(kind: &dyn JobKind, old: &Value, new: &Value) -> Result<(), Fi
     if label(old, MAX_EXEC_TIME_LABEL) != label(new, MAX_EXEC_TIME_LABEL) {
         return Err(label_fault(MAX_EXEC_TIME_LABEL, &format!("it {FROZEN}")));
     }
-    let keys = [MIN_PARALLELISM_ANNOTATION, EQUAL_COMPLETIONS_ANNOTATION];
+    let keys = [MIN_PARALLELISM_ANNOTATION, EQUAL_COMPLETIONS_ANNOTATION, MAX_CLUSTERS_ANNOTATION];
     if let Some(key) = keys.into_iter().find(|key| annotation(old, key) != annotation(new, key)) {
         return Err(annotation_fault(key, &format!("it {FROZEN}")));
     }

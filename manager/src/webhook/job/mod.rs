@@ -7,7 +7,7 @@ mod unheeded;
 
 use fleetq_crds::{
     FieldError,
-    fleet::{ATTEMPT_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION, PAUSED_ANNOTATION},
+    fleet::{ATTEMPT_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION, MAX_CLUSTERS_ANNOTATION, PAUSED_ANNOTATION},
     jobs::{self, JobKind, MANAGER_ANNOTATIONS},
     kueue::{MULTIKUEUE_CONTROLLER, PRIORITY_CLASS_LABEL, PodSetTopologyRequest, QUEUE_LABEL, STOPPING_ANNOTATION},
 };
@@ -136,8 +136,9 @@ impl Submission<'_> {
         let place = match (route?, controller == MULTIKUEUE_CONTROLLER) {
             (Route::Workers, false) => "sends its jobs to workers",
             (Route::Here, true) => "runs its jobs on this cluster",
-            (Route::Here, false) if annotation(job, CLUSTER_SELECTOR_ANNOTATION).is_some() => {
-                let field = format!("metadata.annotations[{CLUSTER_SELECTOR_ANNOTATION}]");
+            (Route::Here, false) => {
+                let mut keys = [CLUSTER_SELECTOR_ANNOTATION, MAX_CLUSTERS_ANNOTATION].into_iter();
+                let field = format!("metadata.annotations[{}]", keys.find(|key| annotation(job, key).is_some())?);
                 return Some(format!("{field}: this has no effect, as the queue runs its jobs on this cluster"));
             }
             _ => return None,

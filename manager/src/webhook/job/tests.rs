@@ -230,6 +230,7 @@ fn what_an_admission_stands_on_is_frozen_until_the_job_has_stopped() {
         resize(5),
         annotations(&json!({MIN_PARALLELISM_ANNOTATION: "3"})),
         annotations(&json!({EQUAL_COMPLETIONS_ANNOTATION: "false"})),
+        annotations(&json!({MAX_CLUSTERS_ANNOTATION: "1"})),
         labels(&json!({MAX_EXEC_TIME_LABEL: "60"})),
     ];
     for edit in edits {
@@ -246,4 +247,19 @@ fn an_option_on_the_pod_template_gets_a_warning_that_says_where_it_belongs() {
     let template = annotations(&json!({"fleetq.dev/checkpoint-interval": "5m"}));
     let warnings = create(&json!({"spec": {"template": template}})).unwrap().warnings;
     assert!(warnings.len() == 1 && warnings[0].ends_with("make it an annotation of the job"), "{warnings:?}");
+}
+
+#[test]
+fn a_job_that_may_be_split_must_be_a_gang_and_stay_one() {
+    let wide = annotations(&json!({MAX_CLUSTERS_ANNOTATION: "2"}));
+    let gang = with(&wide, &json!({"spec": {"completionMode": "Indexed", "completions": 4, "parallelism": 4}}));
+    assert_eq!(create(&gang).unwrap().warnings, [""; 0]);
+    assert_refused(create(&wide), "spec.completionMode: a job that may be split needs numbered pods; write Indexed");
+
+    let started = with(&running(), &gang);
+    assert_refused(update(&started, &json!({"spec": {"parallelism": 2}})), "set it equal to parallelism");
+    assert!(update(&started, &json!({"spec": {"parallelism": 2, "completions": 2}})).is_ok());
+
+    let warnings = decide(None, &with(&submitted(), &gang), Route::Here).unwrap().warnings;
+    assert!(warnings.len() == 1 && warnings[0].contains("max-clusters]: this has no effect"), "{warnings:?}");
 }

@@ -3,7 +3,7 @@
 use fleetq_crds::{
     fleet::{
         CHECKPOINT_INTERVAL_ANNOTATION, CHECKPOINT_REQUESTED_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION,
-        FAILOVER_ANNOTATION, LAST_CHECKPOINT_ANNOTATION,
+        FAILOVER_ANNOTATION, LAST_CHECKPOINT_ANNOTATION, MAX_CLUSTERS_ANNOTATION,
     },
     jobs::{JobKind, MANAGER_ANNOTATIONS, TOPOLOGY_ANNOTATIONS},
     kueue::{
@@ -17,7 +17,8 @@ use serde_json::Value;
 pub(in crate::webhook) const KEY_PREFIXES: [&str; 2] = ["kueue.x-k8s.io/", "fleetq.dev/"];
 
 const JOB_LABELS: [&str; 3] = [QUEUE_LABEL, PRIORITY_CLASS_LABEL, MAX_EXEC_TIME_LABEL];
-const JOB_ANNOTATIONS: [&str; 5] = [
+const JOB_ANNOTATIONS: [&str; 6] = [
+    MAX_CLUSTERS_ANNOTATION,
     FAILOVER_ANNOTATION,
     CLUSTER_SELECTOR_ANNOTATION,
     CHECKPOINT_INTERVAL_ANNOTATION,
@@ -28,13 +29,12 @@ const JOB_ANNOTATIONS: [&str; 5] = [
 const TEMPLATE_LABELS: [&str; 4] = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, QUEUE_LABEL];
 
 /// The start of a key, and what happens in place of what it asks for.
-const UNSUPPORTED: [(&str, &str); 6] = [
+const UNSUPPORTED: [(&str, &str); 5] = [
     ("kueue.x-k8s.io/elastic-job", "elastic jobs are not supported, so a change of size stops and requeues the job"),
     ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads are not supported, so the job gets a new one"),
     ("kueue.x-k8s.io/admission-gated-by", "admission gates are not supported, so they do not hold the job back"),
     (LAST_CHECKPOINT_ANNOTATION, "this has no effect here; the application sets it on its running pod after each save"),
     (CHECKPOINT_REQUESTED_ANNOTATION, "fleetq sets this on a running pod to ask for a save; remove it"),
-    ("fleetq.dev/max-clusters", "splitting a job is not supported, so it runs on one cluster"),
 ];
 
 pub(super) fn warnings(kind: &dyn JobKind, job: &Value) -> Vec<String> {
