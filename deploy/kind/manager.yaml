@@ -37,6 +37,8 @@ rules:
       - workloadpriorityclasses
     verbs: [get, list, watch, patch]
   - {apiGroups: [fleetq.dev], resources: [queuepolicies, queuepolicies/status], verbs: [get, list, watch, patch]}
+  - {apiGroups: [fleetq.dev], resources: [quotaleases], verbs: [list, watch]}
+  - {apiGroups: [fleetq.dev], resources: [quotaleases/status], verbs: [patch]}
   - {apiGroups: [fleetq.dev], resources: [workerpolicies], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces, limitranges], verbs: [get, list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get, list, watch]}
@@ -109,6 +111,7 @@ spec:
           command: [fleetq-manager, --config=/etc/fleetq/config.yaml]
           ports:
             - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
           readinessProbe:
             httpGet: {path: /readyz, port: health}

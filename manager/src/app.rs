@@ -12,6 +12,7 @@ use k8s_openapi::api::core::v1::Namespace;
 
 use crate::config::Settings;
 use crate::engine::Engine;
+use crate::metrics::Metrics;
 use crate::webhook;
 
 #[derive(Debug, clap::Args)]
@@ -44,6 +45,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
             .await
             .with_context(|| format!("cannot listen on health.healthProbeBindAddress {address}"))?,
     };
+    let metrics = Metrics::default();
+    if let Some(address) = settings.metrics_address {
+        metrics.serve(address).await.with_context(|| {
+            format!("cannot listen on metrics.bindAddress {address}; write another, or \"0\" for no metrics")
+        })?;
+    }
     let client = Client::connect(arguments.kubeconfig.as_deref(), Options::new("fleetq-manager")).await?;
     let Some(identity) = shutdown.run_until_cancelled(identify(&client)).await.transpose()? else { return Ok(()) };
     let entering = Election::enter(&client, settings.election.clone(), health.address());
@@ -52,8 +59,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let terms = election.terms();
     let leading = async {
         let lead = async |term| {
-            let engine =
-                Engine::new(client.during(term), &settings, identity.clone(), arguments.kubeconfig_dir.clone());
+            let (identity, folder) = (identity.clone(), arguments.kubeconfig_dir.clone());
+            let engine = Engine::new(client.during(term), &settings, identity, folder, metrics.recorder());
             engine.run(shutdown.clone()).await
         };
         let outcome = election.serve(&shutdown, lead).await;

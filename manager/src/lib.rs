@@ -2,13 +2,14 @@
 //!
 //! ```text
 //! manager's API server ─▶ engine::inputs ─▶ records ─▶ core ─▶ writers   ─▶ jobs, Workloads, Assignments, Events
-//! workers' API servers ─▶ workers ───────────▲           └───▶ publisher ─▶ the status of queues, checks and clusters
+//! workers' API servers ─▶ workers ───────────▲           └───▶ publisher ─▶ the status of queues, leases and clusters
 //! ```
 
 mod app;
 pub mod config;
 mod engine;
 mod merge;
+mod metrics;
 pub mod offline;
 mod publisher;
 mod records;

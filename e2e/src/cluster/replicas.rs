@@ -2,6 +2,9 @@
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::coordination::v1::Lease;
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use super::Cluster;
 use crate::programs::{MANAGER, SHIM};
@@ -12,6 +15,19 @@ impl Cluster {
     pub fn replicas(&self) -> Vec<&Process> {
         let is_ours = |process: &&Process| [MANAGER, SHIM].iter().any(|ours| process.program().starts_with(ours));
         self.processes().iter().filter(is_ours).collect()
+    }
+
+    /// What one of its managers serves at `/metrics`.
+    pub async fn metrics(&self, manager: &Process) -> Result<String> {
+        let replica =
+            self.replicas().iter().position(|one| one.name() == manager.name()).context("it is no replica")?;
+        let configuration: Value = serde_json::from_slice(&std::fs::read(self.servers.configuration(replica))?)?;
+        let address = configuration["metrics"]["bindAddress"].as_str().context("it has no metrics.bindAddress")?;
+        let (mut stream, mut answer) = (TcpStream::connect(address).await?, String::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
+        stream.read_to_string(&mut answer).await?;
+        let page = answer.split_once("\r\n\r\n").filter(|(head, _)| head.starts_with("HTTP/1.0 200"));
+        Ok(page.with_context(|| format!("{} answered: {answer}", manager.name()))?.1.to_owned())
     }
 
     /// The replica that the Lease names, which may have died since.

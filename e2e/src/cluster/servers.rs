@@ -111,6 +111,7 @@ impl Servers {
                 "kind": "Configuration",
                 "namespace": SYSTEM_NAMESPACE,
                 "health": {"healthProbeBindAddress": health},
+                "metrics": {"bindAddress": self.reserve()?},
                 "leaderElection": {"leaderElect": replicas > 1},
                 "webhook": {"host": webhook.ip(), "port": webhook.port()},
             });

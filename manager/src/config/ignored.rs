@@ -10,6 +10,7 @@ type Ignored = (&'static str, fn(&Value) -> bool, &'static str);
 
 const OWN_CERTIFICATE: &str = "fleetq makes and renews its own webhook certificate";
 const OWN_PLACEMENT: &str = "fleetq picks one worker itself, from the workers' free nodes";
+const OWN_METRICS: &str = "fleetq serves only the metrics of QuotaLeases";
 const BUILT_IN_KINDS: &str = "fleetq queues only its built-in job kinds";
 const EVERY_RESOURCE: &str = "every resource that a pod requests needs quota";
 
@@ -29,7 +30,9 @@ const IGNORED: &[Ignored] = &[
         never,
         "fleetq queues labelled jobs in every namespace but kube-system and its own",
     ),
-    ("metrics", |metrics| metrics["bindAddress"] == "0", "fleetq serves no metrics"),
+    ("metrics.customLabels", is_empty, OWN_METRICS),
+    ("metrics.enableClusterQueueResources", |enable| enable == false, OWN_METRICS),
+    ("metrics.localQueueMetrics", |local| local["enable"] == false, OWN_METRICS),
     ("multiKueue.clusterProfile", is_empty, "fleetq connects to workers with kubeconfigs only"),
     ("multiKueue.dispatcherName", is_empty, OWN_PLACEMENT),
     ("multiKueue.externalFrameworks", is_empty, BUILT_IN_KINDS),

@@ -37,6 +37,8 @@ pub struct Settings {
     pub namespace: String,
     /// `None` turns the health endpoints off.
     pub health_address: Option<SocketAddr>,
+    /// `None` turns the metrics off.
+    pub metrics_address: Option<SocketAddr>,
     pub webhook_address: SocketAddr,
     pub webhook_service: String,
     pub webhook_secret: String,
@@ -105,6 +107,7 @@ impl Settings {
             election,
             namespace,
             health_address: text(config, "health.healthProbeBindAddress", ":8081", address::optional)?,
+            metrics_address: text(config, "metrics.bindAddress", ":8443", address::optional)?,
             webhook_address: SocketAddr::new(text(config, "webhook.host", "", address::host)?, webhook_port(config)?),
             webhook_service: text(
                 config,

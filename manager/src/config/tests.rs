@@ -45,6 +45,7 @@ fn omitted_null_and_empty_keys_have_their_defaults() {
     let health = settings.health_address.unwrap();
     assert!(health.ip().is_unspecified() && settings.webhook_address.ip().is_unspecified());
     assert_eq!((health.port(), settings.webhook_address.port()), (8081, 9443));
+    assert_eq!(settings.metrics_address, Some((health.ip(), 8443).into()));
     assert_eq!(settings.webhook_service, "kueue-webhook-service");
     assert_eq!(settings.webhook_secret, "kueue-webhook-server-cert");
     assert_eq!((settings.worker_lost_timeout, settings.origin.as_str()), (Duration::from_mins(5), "multikueue"));
@@ -55,6 +56,7 @@ fn omitted_null_and_empty_keys_have_their_defaults() {
 #[test]
 fn every_key_that_is_acted_on_reaches_the_settings() {
     let body = "health: {healthProbeBindAddress: '[::1]:9000'}\n\
+                metrics: {bindAddress: 'localhost:9002'}\n\
                 webhook: {host: localhost, port: 9001}\n\
                 internalCertManagement: {enable: true, webhookServiceName: hook, webhookSecretName: hook.cert}\n\
                 leaderElection: {leaderElect: true, leaseDuration: 1m, renewDeadline: 40s, retryPeriod: 5s, \
@@ -66,6 +68,7 @@ fn every_key_that_is_acted_on_reaches_the_settings() {
     let expected = Settings {
         namespace: "fleet".to_owned(),
         health_address: Some("[::1]:9000".parse().unwrap()),
+        metrics_address: Some("127.0.0.1:9002".parse().unwrap()),
         webhook_address: "127.0.0.1:9001".parse().unwrap(),
         webhook_service: "hook".to_owned(),
         webhook_secret: "hook.cert".to_owned(),
@@ -114,7 +117,8 @@ fn the_recovery_timeout_is_the_timeout_unless_it_is_set_and_zero_turns_it_off() 
 }
 
 #[test]
-fn the_address_zero_turns_the_health_endpoints_off() {
+fn the_address_zero_turns_the_health_endpoints_or_the_metrics_off() {
+    assert_eq!(load("metrics: {bindAddress: '0'}").unwrap().metrics_address, None);
     assert_eq!(load("health: {healthProbeBindAddress: '0'}").unwrap().health_address, None);
 }
 
@@ -169,7 +173,7 @@ fn each_key_that_is_not_acted_on_gives_one_warning() {
                 waitForPodsReady: {timeout: 5m, requeuingStrategy: {backoffLimitCount: null}}\n\
                 featureGates: {TopologyAwareScheduling: true}\n\
                 integrations: {frameworks: [batch/job, deployment, statefulset]}";
-    assert_eq!(warned_keys(body), ["featureGates", "metrics", "integrations.frameworks"]);
+    assert_eq!(warned_keys(body), ["featureGates", "metrics.enableClusterQueueResources", "integrations.frameworks"]);
     assert_eq!(warned_keys("integrations: {frameworks: []}"), ["integrations.frameworks"]);
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fleetq_client::Change;
-use fleetq_core::{ClusterQueueRecord, CohortRecord, Key, Name, Observation, WorkerNews};
+use fleetq_core::{ClusterQueueRecord, CohortRecord, Key, LeaseRecord, Name, Observation, WorkerNews};
 use fleetq_crds::fleet::QueuePolicy;
 use fleetq_crds::kueue;
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{Engine, Kind};
 use crate::publisher::{SHIM_SILENT, Subject};
 use crate::records::jobs::metadata;
-use crate::records::{labels, queues, topology};
+use crate::records::{labels, leases, queues, topology};
 
 /// One object as the API server gave it, or its absence.
 struct Reading<'a> {
@@ -107,6 +107,13 @@ impl Engine {
                 unheeded
                     .extend(reading.problem.take().map(|problem| format!("The policy is not used, since {problem}")));
                 Observation::Policy(name, policy.as_ref().map(queues::policy))
+            }
+            Kind::QuotaLease => {
+                let broken = |(lease, problem)| LeaseRecord { problem: Some(problem), ..leases::outline(lease) };
+                let record = reading.decode().as_ref().map(leases::lease);
+                let record = record.or(reading.object.zip(reading.problem.take()).map(broken));
+                self.metrics.on_lease(&name, record.as_ref().zip(reading.object.map(leases::creator)));
+                Observation::Lease(name, record)
             }
             Kind::MultiKueueCluster => {
                 Observation::Worker(name.clone(), self.register(&name, reading.decode().as_ref()))

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail};
 use fleetq_client::Client;
-use fleetq_core::{Action, Core, Name, Observation, Time, WorkerNews, WriteResult};
+use fleetq_core::{Action, Core, Key, Name, Observation, Report, Time, WorkerNews, WriteResult};
 use fleetq_crds::fleet::beat_period;
 use futures::FutureExt;
 pub(crate) use store::Store;
@@ -25,6 +25,7 @@ pub(crate) use watches::Kind;
 
 use self::watches::{Input, Watches};
 use crate::config::Settings;
+use crate::metrics::Recorder;
 use crate::publisher::{Published, Publisher};
 use crate::records::Classes;
 use crate::workers::{WorkerEvent, Workers};
@@ -51,6 +52,7 @@ pub(crate) struct Engine {
     writes: JoinSet<Option<Answer>>,
     echoes: JoinSet<(Name, WriteResult)>,
     publisher: Publisher,
+    metrics: Recorder,
 }
 
 enum Wakeup {
@@ -65,7 +67,13 @@ enum Wakeup {
 
 impl Engine {
     /// An engine is for one term, which is `client`'s. All that it writes goes through clients of that term.
-    pub(crate) fn new(client: Client, settings: &Settings, identity: String, kubeconfig_dir: PathBuf) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        settings: &Settings,
+        identity: String,
+        kubeconfig_dir: PathBuf,
+        metrics: Recorder,
+    ) -> Self {
         let ((to_inputs, inputs), (to_events, worker_events)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
         let worker_lost_timeout = settings.worker_lost_timeout;
         let workers = Workers::new(
@@ -87,6 +95,7 @@ impl Engine {
             writes: JoinSet::new(),
             echoes: JoinSet::new(),
             publisher: Publisher::new(client.clone(), settings.fair_sharing.is_some()),
+            metrics,
             cluster: Arc::new(Cluster {
                 client,
                 workers,
@@ -178,18 +187,34 @@ impl Engine {
                 Action::Job(key, edit) => writers.job(key, &edit),
                 Action::Workload(key, edit) => writers.workload(key, edit),
                 Action::Assignment(key, id, edit) => writers.assignment(key, id, edit),
-                Action::Announce(event) => writers.event(&event),
+                Action::Announce(event) => {
+                    self.metrics.on_event(&event);
+                    writers.event(&event)
+                }
                 Action::Echo { cluster, beat } => {
                     self.echoes.spawn(self.cluster.echo(cluster, beat));
                     continue;
                 }
                 Action::Report(report) => {
-                    self.publisher.on_report(report, now);
+                    self.report(report, now);
                     continue;
                 }
             };
             self.writes.spawn(write);
         }
+    }
+
+    fn report(&mut self, mut report: Report, now: Time) {
+        if let Report::Lease { status, .. } = &mut report {
+            // People know a hero by its job's name, and the core by its Workload's.
+            for hero in &mut status.heroes {
+                if let Some(job) = self.core.job(hero) {
+                    *hero = Key::new(hero.namespace.clone(), job.id.name.clone());
+                }
+            }
+        }
+        self.metrics.on_report(&report);
+        self.publisher.on_report(report, now);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the manager watches on its own cluster.
 
 use fleetq_client::{Api, Change, Client, Filter, Watch};
-use fleetq_crds::fleet::{QueuePolicy, WorkerPolicy};
+use fleetq_crds::fleet::{QueuePolicy, QuotaLease, WorkerPolicy};
 use fleetq_crds::jobs::{self, JobKind};
 use fleetq_crds::kueue::{self, QUEUE_LABEL};
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
@@ -34,10 +34,11 @@ pub(crate) enum Kind {
     MultiKueueCluster,
     QueuePolicy,
     WorkerPolicy,
+    QuotaLease,
 }
 
 impl Kind {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 16] = [
         Self::Namespace,
         Self::LimitRange,
         Self::RuntimeClass,
@@ -53,10 +54,15 @@ impl Kind {
         Self::MultiKueueCluster,
         Self::QueuePolicy,
         Self::WorkerPolicy,
+        Self::QuotaLease,
     ];
 
     pub(crate) fn api(self, client: &Client, namespace: Option<&str>) -> Api {
-        let resource = match self {
+        client.api_of(&self.resource(), namespace)
+    }
+
+    pub(crate) fn resource(self) -> ApiResource {
+        match self {
             Self::Namespace => ApiResource::erase::<Namespace>(&()),
             Self::LimitRange => ApiResource::erase::<LimitRange>(&()),
             Self::RuntimeClass => ApiResource::erase::<RuntimeClass>(&()),
@@ -72,8 +78,8 @@ impl Kind {
             Self::MultiKueueCluster => ApiResource::erase::<kueue::MultiKueueCluster>(&()),
             Self::QueuePolicy => ApiResource::erase::<QueuePolicy>(&()),
             Self::WorkerPolicy => ApiResource::erase::<WorkerPolicy>(&()),
-        };
-        client.api_of(&resource, namespace)
+            Self::QuotaLease => ApiResource::erase::<QuotaLease>(&()),
+        }
     }
 }
 

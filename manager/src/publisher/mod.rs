@@ -1,7 +1,8 @@
 //! Keeps the status and the finalizer of the administrators' objects as the core last reported them.
 //! It writes only a difference, has one write for each object under way, and repairs what others overwrite.
 
-mod event;
+mod events;
+mod lease;
 mod status;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use fleetq_crds::kueue::IN_USE_FINALIZER;
 use serde_json::{Value, json};
 use tokio::task::{JoinError, JoinSet};
 
+use self::events::Witness;
 pub(crate) use self::status::SHIM_SILENT;
 use crate::engine::Kind;
 use crate::merge::{difference, guarded};
@@ -54,7 +56,7 @@ pub(crate) struct Publisher {
 }
 
 struct Object {
-    /// Without its spec.
+    /// Without its spec, unless it is a lease.
     stored: Value,
     unheeded: Vec<String>,
     report: Option<Report>,
@@ -75,8 +77,14 @@ impl Publisher {
 
     pub(crate) fn on_object(&mut self, subject: Subject, stored: Option<Value>, unheeded: Vec<String>, now: Time) {
         let is_published = guards(subject.kind)
-            || matches!(subject.kind, Kind::Cohort | Kind::LocalQueue | Kind::MultiKueueCluster | Kind::QueuePolicy);
+            || matches!(
+                subject.kind,
+                Kind::Cohort | Kind::LocalQueue | Kind::MultiKueueCluster | Kind::QueuePolicy | Kind::QuotaLease
+            );
         let Some(stored) = stored.filter(|_| is_published) else {
+            if let Some(witness) = self.witness(&subject) {
+                announce(&self.client, &witness, None, now);
+            }
             self.objects.remove(&subject);
             return;
         };
@@ -89,7 +97,7 @@ impl Publisher {
             backoff: Backoff::new(Duration::from_millis(250), Duration::from_secs(30)),
         });
         object.unheeded = unheeded;
-        object.accept(stored, now);
+        object.accept(subject.kind, stored, now);
         self.publish(subject, now);
     }
 
@@ -107,7 +115,7 @@ impl Publisher {
             Step::Waited => {}
             Step::Written(sent, Ok(stored)) if version_of(&stored) > sent => {
                 object.backoff.reset();
-                object.accept(stored, now);
+                object.accept(subject.kind, stored, now);
             }
             // Also a write that changed nothing, which would otherwise be sent again at once.
             Step::Written(_, answer) => {
@@ -136,17 +144,22 @@ impl Publisher {
         let patch = guarded(patch, sent);
         let api =
             subject.kind.api(&self.client, Some(&*subject.key.namespace).filter(|namespace| !namespace.is_empty()));
-        let before = (subject.kind == Kind::MultiKueueCluster).then(|| (object.stored.clone(), self.client.clone()));
+        let (witness, client) = (self.witness(&subject), self.client.clone());
         self.tasks.spawn(async move {
             let name = &subject.key.name;
             let answer = if is_status { api.merge_status(name, &patch).await } else { api.merge(name, &patch).await };
-            if let (Some((before, client)), Ok(after)) = (before, &answer) {
-                for announcement in event::of_worker(&before, after, now) {
-                    tokio::spawn(announcement.send(client.clone()));
-                }
+            if let (Some(witness), Ok(after)) = (witness, &answer) {
+                announce(&client, &witness, Some(after), now);
             }
             Published(subject, Step::Written(sent, answer))
         });
+    }
+
+    fn witness(&self, subject: &Subject) -> Option<Witness> {
+        Witness::of(subject.kind, &self.objects.get(subject)?.stored, |cohort| {
+            let cohort = self.objects.get(&Subject { kind: Kind::Cohort, key: Key::new("", cohort) })?;
+            Some(metadata(&cohort.stored, "uid").to_owned())
+        })
     }
 
     fn wait(&mut self, subject: Subject, pause: Duration) {
@@ -154,6 +167,12 @@ impl Publisher {
             tokio::time::sleep(pause).await;
             Published(subject, Step::Waited)
         });
+    }
+}
+
+fn announce(client: &Client, witness: &Witness, after: Option<&Value>, now: Time) {
+    for announcement in witness.announcements(after, now) {
+        tokio::spawn(announcement.send(client.clone()));
     }
 }
 
@@ -167,13 +186,16 @@ fn version_of(object: &Value) -> Version {
 }
 
 impl Object {
-    fn accept(&mut self, mut stored: Value, now: Time) {
+    fn accept(&mut self, kind: Kind, mut stored: Value, now: Time) {
         if version_of(&stored) > version_of(&self.stored) {
             if stored["metadata"]["generation"] != self.stored["metadata"]["generation"] {
                 self.doubtful_until = now + TIME_TO_REPORT;
             }
             stored["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
             self.stored = json!({"metadata": stored["metadata"].take(), "status": stored["status"].take()});
+            if kind == Kind::QuotaLease {
+                self.stored["spec"] = stored["spec"].take();
+            }
         }
     }
 
@@ -191,11 +213,12 @@ impl Object {
     fn status(&self, kind: Kind, shares_fairly: bool, now: Time) -> Option<Value> {
         let stamp = Stamp { at: now, generation: self.stored["metadata"]["generation"].as_i64() };
         let stored = &self.stored["status"];
-        let wanted = match kind {
-            Kind::QueuePolicy => status::of_policy(&self.unheeded, stored, stamp)?,
+        let wanted = match (kind, &self.report) {
+            (Kind::QueuePolicy, _) => status::of_policy(&self.unheeded, stored, stamp)?,
             // The core reports on cohorts only under fair sharing, and an earlier manager may have had that.
-            Kind::Cohort if !shares_fairly => status::with_share(stored.as_object()?.clone().into(), None),
-            _ => status::wanted(self.report.as_ref()?, &self.unheeded, stored, stamp)?,
+            (Kind::Cohort, _) if !shares_fairly => status::with_share(stored.as_object()?.clone().into(), None),
+            (_, Some(Report::Lease { status, .. })) => lease::status(status, &self.stored, stamp),
+            (_, report) => status::wanted(report.as_ref()?, &self.unheeded, stored, stamp)?,
         };
         Some(json!({"status": difference(stored, &wanted)?}))
     }

@@ -15,6 +15,7 @@ const INVALID: &str = "fleetq.dev/Invalid";
 const QUOTA_PROBLEM: &str = "fleetq.dev/QuotaProblem";
 const STRANGERS: &str = "fleetq.dev/ForeignAssignments";
 const UNLABELLED: &str = "fleetq.dev/UnlabelledNodes";
+pub(super) const QUOTA_LEASED: &str = "QuotaLeased";
 pub(super) const DRAINED: &str = "Drained";
 /// A manager reads this back when it starts.
 pub(crate) const SHIM_SILENT: &str = "fleetq.dev/ShimSilent";
@@ -26,6 +27,7 @@ pub(super) fn subject(report: &Report) -> Subject {
         Report::LocalQueue { key, .. } => return Subject { kind: Kind::LocalQueue, key: key.clone() },
         Report::ClusterQueue { name, .. } => (Kind::ClusterQueue, name),
         Report::Cohort { name, .. } => (Kind::Cohort, name),
+        Report::Lease { name, .. } => (Kind::QuotaLease, name),
         Report::Check { name, .. } => (Kind::AdmissionCheck, name),
         Report::Flavor { name, .. } => (Kind::ResourceFlavor, name),
         Report::Topology { name, .. } => (Kind::Topology, name),
@@ -40,11 +42,11 @@ pub(super) fn is_releasable(report: &Report) -> bool {
         | Report::Check { releasable, .. }
         | Report::Flavor { releasable, .. }
         | Report::Topology { releasable, .. } => *releasable,
-        Report::Cohort { .. } | Report::LocalQueue { .. } | Report::Worker { .. } => false,
+        Report::Cohort { .. } | Report::LocalQueue { .. } | Report::Lease { .. } | Report::Worker { .. } => false,
     }
 }
 
-/// `stored` with our fields and conditions set, or `None` if the status is not ours to write.
+/// `stored` with our fields and conditions set, or `None` if the status is not ours to write. A lease has its own.
 pub(super) fn wanted(report: &Report, unsupported: &[String], stored: &Value, stamp: Stamp) -> Option<Value> {
     let mut status = if stored.is_object() { stored.clone() } else { json!({}) };
     let (mut problem, mut left_out) = (None, Vec::new());
@@ -65,7 +67,7 @@ pub(super) fn wanted(report: &Report, unsupported: &[String], stored: &Value, st
             (activity, strangers)
         }
         Report::Cohort { share, .. } => return Some(with_share(status, Some(*share))),
-        Report::Flavor { .. } | Report::Topology { .. } => return None,
+        Report::Flavor { .. } | Report::Topology { .. } | Report::Lease { .. } => return None,
     };
     let mut conditions = conditions_of(stored);
     set_condition(&mut conditions, stamp.condition("Active", activity.active, activity.reason, &activity.message));
@@ -74,6 +76,14 @@ pub(super) fn wanted(report: &Report, unsupported: &[String], stored: &Value, st
     note(&mut conditions, STRANGERS, (!strangers.is_empty()).then_some(("OtherManager", foreign)), stamp);
     note(&mut conditions, UNLABELLED, listing("MissingTopologyLabel", &left_out), stamp);
     note(&mut conditions, QUOTA_PROBLEM, problem, stamp);
+    if let Report::ClusterQueue { status: queue, .. } | Report::LocalQueue { status: queue, .. } = report {
+        note(
+            &mut conditions,
+            QUOTA_LEASED,
+            queue.leased.as_ref().map(|told| ("TakenByLease", told.to_string())),
+            stamp,
+        );
+    }
     if let Report::Worker { shim_silent, drain, .. } = report {
         let unfenced = "Its shim was silent when its API server last answered, so Fenced jobs there wait for it";
         note(&mut conditions, SHIM_SILENT, shim_silent.then(|| ("NoBeat", unfenced.to_owned())), stamp);
@@ -108,7 +118,7 @@ pub(super) fn with_share(mut status: Value, share: Option<i64>) -> Value {
     status
 }
 
-fn conditions_of(status: &Value) -> Vec<Condition> {
+pub(super) fn conditions_of(status: &Value) -> Vec<Condition> {
     Vec::deserialize(&status["conditions"]).unwrap_or_default()
 }
 
@@ -117,7 +127,7 @@ fn listing(reason: &'static str, sentences: &[String]) -> Option<(&'static str, 
 }
 
 /// Keeps a condition that is true, with this reason and message, or else absent.
-fn note(conditions: &mut Vec<Condition>, type_: &str, content: Option<(&str, String)>, stamp: Stamp) {
+pub(super) fn note(conditions: &mut Vec<Condition>, type_: &str, content: Option<(&str, String)>, stamp: Stamp) {
     match content {
         Some((reason, message)) => set_condition(conditions, stamp.condition(type_, true, reason, &message)),
         None => conditions.retain(|condition| condition.type_ != type_),
@@ -156,7 +166,7 @@ mod tests {
 
     fn of_queue(share: Option<i64>, quota_problem: Option<(&'static str, Name)>, stored: &Value) -> Value {
         let activity = Activity { active: true, reason: "Ready", message: "".into() };
-        let status = QueueReport { activity, pending: 0, reserving: 0, admitted: 0, usage: Vec::new() };
+        let status = QueueReport { activity, pending: 0, reserving: 0, admitted: 0, usage: Vec::new(), leased: None };
         let report = Report::ClusterQueue { name: "q".into(), status, releasable: false, share, quota_problem };
         wanted(&report, &[], stored, STAMP).unwrap()
     }

@@ -1,8 +1,9 @@
 //! QuotaLeases.
 
 use fleetq_core::{FlavorResource, LeaseRecord, Name, Weight, some_of};
-use fleetq_crds::fleet::{LeaseDonor, LeaseLimit, QuotaLease};
+use fleetq_crds::fleet::{CREATED_BY_ANNOTATION, LeaseDonor, LeaseLimit, QuotaLease};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use serde_json::Value;
 
 /// One with faults has a `problem`, which keeps it inactive: a limit or an exemption must not be dropped in silence.
 pub(crate) fn lease(lease: &QuotaLease) -> LeaseRecord {
@@ -21,6 +22,17 @@ pub(crate) fn lease(lease: &QuotaLease) -> LeaseRecord {
     }
 }
 
+/// What can be told of a lease that cannot be decoded.
+pub(crate) fn outline(lease: &Value) -> LeaseRecord {
+    let text = |field: &str| lease["spec"][field].as_str().unwrap_or_default().into();
+    LeaseRecord { cluster_queue: text("clusterQueue"), cohort: text("cohort"), ..LeaseRecord::default() }
+}
+
+/// `None` for a lease that was created while the webhooks were not registered.
+pub(crate) fn creator(lease: &Value) -> Option<&str> {
+    lease["metadata"]["annotations"][CREATED_BY_ANNOTATION].as_str()
+}
+
 fn limit(LeaseLimit { flavor, resource, quantity }: &LeaseLimit) -> Option<(FlavorResource, i64)> {
     let counted = FlavorResource { flavor: flavor.as_str().into(), resource: resource.as_str().into() };
     Some((counted, quantity.amount(resource).ok()?))
@@ -34,7 +46,7 @@ fn weight(donor: &LeaseDonor) -> Option<(Name, Weight)> {
 #[cfg(test)]
 mod tests {
     use fleetq_core::Time;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
