@@ -24,6 +24,7 @@ pub enum Record {
     ClusterQueue(Box<ClusterQueueRecord>),
     Cohort(CohortRecord),
     Flavor(FlavorRecord),
+    Lease(LeaseRecord),
     LocalQueue(LocalQueueRecord),
     Policy(PolicyRecord),
 }
@@ -31,6 +32,12 @@ pub enum Record {
 /// What the core would be told of an object, with the webhook's warnings. `None` for a kind that has no record.
 pub fn record(object: &Value) -> Result<Option<(Record, Vec<String>)>, Vec<FieldError>> {
     let kind = object["kind"].as_str().unwrap_or_default();
+    // The webhook also judges a lease by the time and by the queues that exist, and here there are neither.
+    if kind == "QuotaLease" {
+        let decoded: QuotaLease = decode(object)?;
+        let faults = decoded.spec.faults();
+        return if faults.is_empty() { Ok(Some((Record::Lease(lease(&decoded)), Vec::new()))) } else { Err(faults) };
+    }
     let warnings = webhook::queue_objects::validate(kind, None, object)?;
     let record = match kind {
         "ClusterQueue" => Record::ClusterQueue(Box::new(queues::cluster_queue(&decode(object)?))),

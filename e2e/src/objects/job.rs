@@ -89,7 +89,7 @@ impl Job {
 
     /// It may be split over this many clusters.
     pub fn max_clusters(self, count: u32) -> Self {
-        self.annotation("fleetq.dev/max-clusters", &count.to_string())
+        self.annotation(fleetq_crds::fleet::MAX_CLUSTERS_ANNOTATION, &count.to_string())
     }
 
     /// All its pods must be in one domain of this level.

@@ -45,8 +45,8 @@ impl Simulation {
 
     /// Returns the report. Progress goes to stderr.
     pub fn run(&self) -> anyhow::Result<String> {
-        let (fates, fragments) = world::play(&self.scenario, &mut Progress::new(self.scenario.jobs.len()))?;
-        let report = Report::new(&self.scenario, &fates, fragments);
+        let outcome = world::play(&self.scenario, &mut Progress::new(self.scenario.jobs.len()))?;
+        let report = Report::new(&self.scenario, &outcome);
         Ok(match self.output {
             Output::Table => report.table(),
             Output::Json => serde_json::to_string_pretty(&report)? + "\n",

@@ -4,16 +4,20 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, value_parser};
 
-use super::trace::{MOST_GPUS, duration_of_flag};
+use super::trace::{MOST_GPUS, date_of_flag, duration_of_flag};
 
 #[derive(Args, Debug)]
 pub struct Options {
-    /// CSV with the columns submit_time, duration and gpus, and optionally queue, priority, checkpoint_interval and
-    /// time_limit. A file without a queue column is one team. Repeatable
+    /// CSV with the columns submit_time, duration and gpus, and optionally queue, priority, checkpoint_interval,
+    /// time_limit and max_clusters. A file without a queue column is one team. Repeatable
     #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
     #[expect(clippy::doc_markdown, reason = "this is the text of --help")]
     pub(super) trace: Vec<PathBuf>,
-    /// A folder or file with queues, policies, priority classes and Kueue's Configuration. Without ClusterQueues, each
+    /// Moves the trace so that its first job comes at this date, to which the QuotaLeases' dates then relate
+    /// [default: the trace's own dates]
+    #[arg(long, value_name = "DATE", value_parser = date_of_flag)]
+    pub(super) trace_start: Option<Duration>,
+    /// A folder or file with queues, policies, leases, priority classes and Kueue's Configuration. Without ClusterQueues, each
     /// team gets one, in one cohort. Repeatable
     #[arg(long, value_name = "DIR")]
     pub(super) manifests: Vec<PathBuf>,
@@ -27,7 +31,7 @@ pub struct Options {
     /// The GPUs of each cluster
     #[arg(long, value_name = "G", value_parser = gpus(), help_heading = "Fleet")]
     pub(super) gpus_per_cluster: u32,
-    /// The GPUs of each node. A larger job is a gang within one cluster
+    /// The GPUs of each node. A larger job is a gang
     #[arg(long, value_name = "G", default_value_t = 8, value_parser = gpus(), help_heading = "Fleet")]
     pub(super) gpus_per_node: u32,
     /// Puts the nodes of each cluster into racks of this many [default: no racks]

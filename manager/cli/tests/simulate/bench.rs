@@ -81,7 +81,8 @@ pub(crate) fn assert_has(actual: &Value, expected: &Value) {
 }
 
 pub(crate) fn object(kind: &str, name: &str, spec: Value) -> Value {
-    let api_version = if kind == "QueuePolicy" { "fleetq.dev/v1alpha1" } else { "kueue.x-k8s.io/v1beta2" };
+    let is_ours = matches!(kind, "QueuePolicy" | "QuotaLease");
+    let api_version = if is_ours { "fleetq.dev/v1alpha1" } else { "kueue.x-k8s.io/v1beta2" };
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     object["spec"] = spec;
     object

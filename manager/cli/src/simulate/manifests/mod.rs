@@ -10,7 +10,8 @@ use std::{
 
 use anyhow::{anyhow, bail};
 use fleetq_core::{
-    ClusterQueueRecord, CohortRecord, FlavorRecord, Key, LocalQueueRecord, Name, PolicyRecord, Settings, some_of,
+    ClusterQueueRecord, CohortRecord, FlavorRecord, Key, LeaseRecord, LocalQueueRecord, Name, PolicyRecord, Settings,
+    Time, some_of,
 };
 use fleetq_crds::{FieldError, excerpt};
 use fleetq_manager::offline::{self, Priorities, Record};
@@ -20,8 +21,8 @@ use self::schema::Schema;
 
 const CONFIGURATION_GROUP: &str = "config.kueue.x-k8s.io";
 const POD_PRIORITY_GROUP: &str = "scheduling.k8s.io";
-const USED_KINDS: [&str; 6] =
-    ["ClusterQueue", "Cohort", "LocalQueue", "QueuePolicy", "ResourceFlavor", "WorkloadPriorityClass"];
+const USED_KINDS: [&str; 7] =
+    ["ClusterQueue", "Cohort", "LocalQueue", "QueuePolicy", "QuotaLease", "ResourceFlavor", "WorkloadPriorityClass"];
 const MOST_ERRORS_SHOWN: usize = 20;
 
 #[derive(Debug, Default)]
@@ -29,6 +30,7 @@ pub(super) struct Manifests {
     pub(super) cluster_queues: BTreeMap<Name, ClusterQueueRecord>,
     pub(super) cohorts: BTreeMap<Name, CohortRecord>,
     pub(super) flavors: BTreeMap<Name, FlavorRecord>,
+    pub(super) leases: BTreeMap<Name, LeaseRecord>,
     pub(super) local_queues: BTreeMap<Key, LocalQueueRecord>,
     pub(super) policies: BTreeMap<Name, PolicyRecord>,
     pub(super) priorities: Priorities,
@@ -96,6 +98,11 @@ impl Manifests {
             Record::ClusterQueue(queue) => _ = self.cluster_queues.insert(name, *queue),
             Record::Cohort(cohort) => _ = self.cohorts.insert(name, cohort),
             Record::Flavor(flavor) => _ = self.flavors.insert(name, flavor),
+            // Of two leases in one cohort tree the older is active, and these are applied in the order of their files.
+            Record::Lease(lease) => {
+                let created = Time(self.leases.len() as u64);
+                self.leases.insert(name, LeaseRecord { created, ..lease });
+            }
             Record::LocalQueue(queue) => _ = self.local_queues.insert(object.key.clone(), queue),
             Record::Policy(policy) => _ = self.policies.insert(name, policy),
         }
@@ -126,7 +133,29 @@ impl Manifests {
             let valid = some_of(self.cluster_queues.keys());
             notes.push(format!("QueuePolicy {name} covers no queue: name it default, or one of: {valid}"));
         }
+        for (name, lease) in &self.leases {
+            let errors = self.unknown_in(lease);
+            if !errors.is_empty() {
+                return Err(self.fault(&format!("QuotaLease {name}"), &errors));
+            }
+        }
         Ok(())
+    }
+
+    /// A misspelt donor or flavor would drop an exemption or a limit.
+    fn unknown_in(&self, lease: &LeaseRecord) -> Vec<FieldError> {
+        let (queues, flavors) = (self.cluster_queues.keys().collect(), self.flavors.keys().collect());
+        let named = self.cluster_queues.values().filter_map(|queue| queue.cohort.as_ref());
+        let parents = self.cohorts.values().filter_map(|cohort| cohort.parent.as_ref());
+        let cohorts: BTreeSet<&Name> = self.cohorts.keys().chain(named).chain(parents).collect();
+        let own = [
+            ("spec.clusterQueue", "ClusterQueue", &lease.cluster_queue, &queues),
+            ("spec.cohort", "Cohort", &lease.cohort, &cohorts),
+        ];
+        let donors = lease.weights.keys().map(|queue| ("spec.donors", "ClusterQueue", queue, &queues));
+        let limits = lease.limits.keys().map(|counted| ("spec.limits", "ResourceFlavor", &counted.flavor, &flavors));
+        let unknown = own.into_iter().chain(donors).chain(limits).filter(|(_, _, name, valid)| !valid.contains(name));
+        unknown.map(|(field, kind, name, valid)| unknown_name(field, kind, name, valid.iter().copied())).collect()
     }
 
     fn fault(&self, title: &str, errors: &[FieldError]) -> anyhow::Error {

@@ -1,5 +1,6 @@
 //! The figures of a run. docs/simulator.md defines each.
 
+mod leases;
 mod table;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -7,9 +8,10 @@ use std::{collections::BTreeMap, time::Duration};
 use fleetq_core::Name;
 use serde::{Serialize, Serializer};
 
+use self::leases::Lease;
 use super::{
     scenario::{Job, Scenario},
-    world::{Fate, Fragments},
+    world::{Fate, Fragments, Outcome},
 };
 
 const HOUR: f64 = 3600.0;
@@ -23,6 +25,7 @@ pub(super) struct Report {
     span_seconds: Figure,
     fragmentation: Fragmentation,
     teams: Vec<Team>,
+    leases: Vec<Lease>,
     unfinished: Vec<Unfinished>,
 }
 
@@ -92,6 +95,13 @@ struct Unfinished {
 #[derive(Clone, Copy, Debug)]
 struct Figure(f64);
 
+impl Figure {
+    #[expect(clippy::cast_precision_loss, reason = "seven digits are reported")]
+    fn hours(millis: u128) -> Self {
+        Self(millis as f64 / 1000.0 / HOUR)
+    }
+}
+
 impl Serialize for Figure {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let rounded: f64 = format!("{:.6e}", self.0).parse().unwrap_or(self.0);
@@ -103,7 +113,7 @@ impl Serialize for Figure {
 }
 
 impl Report {
-    pub(super) fn new(scenario: &Scenario, fates: &[Fate], fragments: Fragments) -> Self {
+    pub(super) fn new(scenario: &Scenario, Outcome { fates, fragments, leases }: &Outcome) -> Self {
         let span = fates.iter().map(|fate| fate.left_at).max().unwrap_or_default();
         let all: Vec<_> = scenario.jobs.iter().zip(fates).collect();
         let mut by_team = vec![Vec::new(); scenario.teams.len()];
@@ -131,8 +141,9 @@ impl Report {
             total: Figures::new(&all, scenario.gpus, span),
             gpus: scenario.gpus,
             span_seconds: Figure(span.as_secs_f64()),
-            fragmentation: Fragmentation::new(fragments, scenario.nodes_per_rack.is_some()),
+            fragmentation: Fragmentation::new(*fragments, scenario.nodes_per_rack.is_some()),
             teams,
+            leases: leases.iter().map(|(name, fate)| Lease::new(name, fate)).collect(),
             unfinished: unfinished.into_values().collect(),
         }
     }
@@ -143,8 +154,7 @@ impl Figures {
     fn new(jobs: &[(&Job, &Fate)], gpus: u64, span: Duration) -> Self {
         let gpu_hours = |of_finished: bool, time: fn(&Fate) -> Duration| {
             let chosen = jobs.iter().filter(|(_, fate)| fate.is_finished == of_finished);
-            let millis: u128 = chosen.map(|(job, fate)| time(fate).as_millis() * u128::from(job.gpus)).sum();
-            Figure(millis as f64 / 1000.0 / HOUR)
+            Figure::hours(chosen.map(|(job, fate)| time(fate).as_millis() * u128::from(job.gpus)).sum())
         };
         let useful = gpu_hours(true, |fate| fate.saved);
         let lost_to = Losses {

@@ -2,6 +2,7 @@
 
 use std::{iter, time::Duration};
 
+use super::leases::{Cost, Lease};
 use super::{Figure, Figures, Fragmentation, Report, Spread};
 use crate::columns::{aligned, harmless, roughly};
 
@@ -18,6 +19,7 @@ const HEADINGS: [&str; 11] = [
     "RECLAIMS",
     "RECLAIM MEDIAN/P95/MAX",
 ];
+const LEASE_HEADINGS: [&str; 5] = ["DONOR", "MOST GPUS", "GPU-HOURS TAKEN", "VICTIMS", "GPU-HOURS LOST"];
 const MOST_REASONS: usize = 20;
 
 impl Report {
@@ -45,12 +47,30 @@ impl Report {
         if self.unfinished.len() > MOST_REASONS {
             lines.push(format!("  -o json shows all {} reasons.", self.unfinished.len()));
         }
+        lines.extend(self.leases.iter().map(|lease| format!("\n{}", lease.table().trim_end())));
         lines.join("\n") + "\n"
     }
 }
 
+impl Lease {
+    fn table(&self) -> String {
+        let Self { name, never_active, heroes, total, donors } = self;
+        let row = |donor: String, cost: &Cost| {
+            let (taken, lost) = (hours(cost.gpu_hours_taken), hours(cost.gpu_hours_lost));
+            [donor, cost.most_gpus.to_string(), taken, cost.victims.to_string(), lost]
+        };
+        let rows = donors.iter().map(|donor| row(format!("{} {}", donor.kind, donor.name), &donor.cost));
+        let rows = iter::once(LEASE_HEADINGS.map(str::to_owned)).chain(rows).chain([row("TOTAL".to_owned(), total)]);
+        match (never_active, heroes) {
+            (Some(why), _) => harmless(&format!("QuotaLease {name} was never active: {why}")),
+            _ if donors.is_empty() => format!("QuotaLease {name} took nothing."),
+            (None, 1) => format!("QuotaLease {name} served 1 hero:\n{}", aligned(rows)),
+            (None, _) => format!("QuotaLease {name} served {heroes} heroes:\n{}", aligned(rows)),
+        }
+    }
+}
+
 fn cells(name: &str, gpus: u64, figures: &Figures) -> [String; HEADINGS.len()] {
-    let hours = |Figure(hours)| if hours < 100.0 { format!("{hours:.2}") } else { format!("{hours:.0}") };
     let spread = |Spread { median, p95, max }| [median, p95, max].map(time).join(" / ");
     [
         name.to_owned(),
@@ -65,6 +85,10 @@ fn cells(name: &str, gpus: u64, figures: &Figures) -> [String; HEADINGS.len()] {
         figures.reclaims.to_string(),
         figures.reclaim_seconds.map(spread).unwrap_or_default(),
     ]
+}
+
+fn hours(Figure(hours): Figure) -> String {
+    if hours < 100.0 { format!("{hours:.2}") } else { format!("{hours:.0}") }
 }
 
 fn percent(share: Figure) -> String {

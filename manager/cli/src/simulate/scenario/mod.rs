@@ -1,5 +1,6 @@
 //! Everything that a run starts from: the core's configuration, the fleet and the jobs.
 
+mod calendar;
 mod nodes;
 mod queues;
 mod shares;
@@ -8,8 +9,8 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{anyhow, bail};
 use fleetq_core::{
-    Amounts, CheckController, CheckRecord, CheckRule, Key, Labels, Name, NodeRecord, Observation, PodSet, Selector,
-    Settings, Toleration, TopologyRecord, TopologyRequest, Within, some_of,
+    Amounts, CheckController, CheckRecord, CheckRule, Key, Labels, LeaseRecord, Name, NodeRecord, Observation, PodSet,
+    Selector, Settings, Time, Toleration, TopologyRecord, TopologyRequest, Within, some_of,
 };
 use fleetq_crds::excerpt;
 
@@ -26,7 +27,10 @@ const DISPATCH: &str = "dispatch";
 
 pub(super) struct Scenario {
     pub(super) settings: Settings,
+    /// When the first job is submitted.
+    pub(super) start: Time,
     pub(super) configuration: Vec<Observation>,
+    pub(super) leases: BTreeMap<Name, LeaseRecord>,
     pub(super) clusters: Vec<(Name, Vec<NodeRecord>)>,
     pub(super) gpus: u64,
     pub(super) gpu: Name,
@@ -59,6 +63,7 @@ pub(super) struct Job {
     pub(super) may_preempt: bool,
     pub(super) checkpoint_interval: Option<Duration>,
     pub(super) time_limit: Option<Duration>,
+    pub(super) max_clusters: u32,
 }
 
 impl Scenario {
@@ -85,6 +90,8 @@ impl Scenario {
         let jobs = jobs(options, &trace, &manifests, &gpu)?;
         Ok(Self {
             settings: manifests.settings,
+            start: calendar::start(options, &trace, &jobs, &manifests, notes)?,
+            leases: manifests.leases.clone(),
             configuration: configuration(manifests, &clusters, options.nodes_per_rack.is_some()),
             clusters,
             gpus: u64::from(options.clusters) * u64::from(options.gpus_per_cluster),
@@ -132,17 +139,20 @@ fn jobs(options: &Options, trace: &Trace, manifests: &Manifests, gpu: &Name) -> 
                 )
             })?,
         };
+        let max_clusters = if job.gpus > options.gpus_per_node { job.max_clusters } else { 1 };
+        let shape = (job.gpus, max_clusters > 1);
         Ok(Job {
             place: job.place,
             team: job.team,
             submitted: job.submitted.saturating_sub(first),
             duration: job.duration,
             gpus: job.gpus,
-            pod_sets: shapes.entry(job.gpus).or_insert_with(|| pod_sets(job.gpus, options, gpu)).clone(),
+            pod_sets: shapes.entry(shape).or_insert_with(|| pod_sets(shape, options, gpu)).clone(),
             priority,
             may_preempt,
             checkpoint_interval: job.checkpoint_interval.or(options.checkpoint_interval).filter(|gap| !gap.is_zero()),
             time_limit: job.time_limit,
+            max_clusters,
         })
     };
     let mut jobs = trace.jobs.iter().map(job).collect::<anyhow::Result<Vec<_>>>()?;
@@ -151,23 +161,26 @@ fn jobs(options: &Options, trace: &Trace, manifests: &Manifests, gpu: &Name) -> 
 }
 
 /// Pods of a whole node each, and one for the rest, so that a job holds just the GPUs that the trace gives it.
-fn pod_sets(gpus: u32, options: &Options, gpu: &Name) -> Arc<[PodSet]> {
+/// The pods of a job that may be split are all alike, so they are the largest that divide both the job and a node.
+fn pod_sets((gpus, may_be_split): (u32, bool), options: &Options, gpu: &Name) -> Arc<[PodSet]> {
     let per_node = options.gpus_per_node;
-    let sets = [("main", gpus / per_node, per_node), ("rest", 1, gpus % per_node)];
+    let divides = |size: &u32| gpus.is_multiple_of(*size) && per_node.is_multiple_of(*size);
+    let per_pod = if may_be_split { (1..=per_node).rfind(divides).unwrap_or(1) } else { per_node };
+    let sets = [("main", gpus / per_pod, per_pod), ("rest", 1, gpus % per_pod)];
     let pod_set = |(name, count, each): (&str, u32, u32)| PodSet {
         name: name.into(),
         count,
         requests: Amounts::from([(gpu.clone(), each.into())]),
         // A trace does not say which tainted flavors a job would have opted into.
         tolerations: vec![Toleration { key: "".into(), value: None, effect: "".into(), seconds: None }],
-        topology: topology(gpus, options),
+        topology: topology(gpus, per_pod, options),
         grace: options.stop_time,
         ..PodSet::default()
     };
     sets.into_iter().filter(|(_, count, each)| *count > 0 && *each > 0).map(pod_set).collect()
 }
 
-fn topology(gpus: u32, options: &Options) -> TopologyRequest {
+fn topology(gpus: u32, per_pod: u32, options: &Options) -> TopologyRequest {
     let nodes = gpus.div_ceil(options.gpus_per_node);
     let Some(rack_size) = options.nodes_per_rack.filter(|_| nodes > 1) else { return TopologyRequest::default() };
     let within = match options.one_rack.unwrap_or_default() {
@@ -175,7 +188,7 @@ fn topology(gpus: u32, options: &Options) -> TopologyRequest {
         OneRack::Required | OneRack::Preferred => Within::Preferred(RACK.into()),
         OneRack::Unconstrained => return TopologyRequest::default(),
     };
-    let has_rest = !gpus.is_multiple_of(options.gpus_per_node);
+    let has_rest = !gpus.is_multiple_of(per_pod);
     TopologyRequest { within, slices: Vec::new(), group: has_rest.then(|| "gang".into()) }
 }
 
@@ -203,5 +216,6 @@ fn configuration(manifests: Manifests, clusters: &[(Name, Vec<NodeRecord>)], has
     }
     all.extend(manifests.cohorts.into_iter().map(|(name, cohort)| Observation::Cohort(name, Some(cohort))));
     all.extend(manifests.policies.into_iter().map(|(name, policy)| Observation::Policy(name, Some(policy))));
+    all.extend(manifests.leases.into_iter().map(|(name, lease)| Observation::Lease(name, Some(lease))));
     all
 }

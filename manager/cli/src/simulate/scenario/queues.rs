@@ -20,7 +20,7 @@ const MADE_UP: &str = "simulated";
 pub(super) fn make_up(options: &Options, trace: &Trace, manifests: &mut Manifests) {
     let (mut demands, mut largest) = (vec![0; trace.teams.len()], vec![0; trace.teams.len()]);
     if let Split::Demand = options.split.unwrap_or_default() {
-        for job in trace.jobs.iter().filter(|job| job.gpus <= options.gpus_per_cluster) {
+        for job in trace.jobs.iter().filter(|job| job.gpus <= options.gpus_per_cluster * job.max_clusters) {
             demands[job.team] += job.duration.as_millis() * u128::from(job.gpus);
             largest[job.team] = largest[job.team].max(job.gpus.into());
         }

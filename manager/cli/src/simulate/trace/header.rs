@@ -20,12 +20,13 @@ pub(super) enum Field {
     Priority,
     CheckpointInterval,
     TimeLimit,
+    MaxClusters,
 }
 
 const REQUIRED: [Field; 3] = [Field::Submitted, Field::Duration, Field::Gpus];
 
 /// Compared by their letters and digits. Of two columns for one field, the one that is listed first here is used.
-const SPELLINGS: [(Field, &str); 7] = [
+const SPELLINGS: [(Field, &str); 8] = [
     (
         Field::Submitted,
         "submit_time submission_time submit submitted submitted_at submitted_time submit_at submit_timestamp \
@@ -42,6 +43,7 @@ const SPELLINGS: [(Field, &str); 7] = [
     (Field::Priority, "priority priority_class priority_class_name workload_priority_class prio"),
     (Field::CheckpointInterval, "checkpoint_interval checkpoint_every checkpoint_period ckpt_interval checkpoint"),
     (Field::TimeLimit, "time_limit max_exec_time max_run_time active_deadline"),
+    (Field::MaxClusters, "max_clusters max_cluster maximum_clusters fleetq_dev_max_clusters"),
 ];
 
 /// What may follow the name of a column of times, as in `duration_min` or `Duration (h)`.
@@ -162,7 +164,7 @@ fn column(index: usize, name: &str) -> Option<Column> {
             let suffix = name.strip_prefix(&spelling.replace('_', ""))?;
             let unit = match suffix {
                 "" => Duration::from_secs(1),
-                _ if matches!(field, Field::Gpus | Field::Queue | Field::Priority) => return None,
+                _ if matches!(field, Field::Gpus | Field::Queue | Field::Priority | Field::MaxClusters) => return None,
                 rest => {
                     let rest = rest.strip_prefix("in").unwrap_or(rest);
                     UNITS.iter().find(|(names, _)| names.split(' ').any(|unit| unit == rest))?.1

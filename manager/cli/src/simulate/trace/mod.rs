@@ -16,10 +16,10 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use fleetq_core::{Name, some_of};
-use fleetq_crds::excerpt;
+use fleetq_crds::{excerpt, jobs::MOST_CLUSTERS};
 use unicode_normalization::UnicodeNormalization;
 
-pub(super) use self::time::duration_of_flag;
+pub(super) use self::time::{date_of_flag, duration_of_flag};
 use self::{
     header::{Field, Header},
     number::Notation,
@@ -76,6 +76,7 @@ pub(super) struct Job {
     /// Zero says that it never saves.
     pub(super) checkpoint_interval: Option<Duration>,
     pub(super) time_limit: Option<Duration>,
+    pub(super) max_clusters: u32,
 }
 
 #[derive(Debug)]
@@ -122,6 +123,11 @@ impl Trace {
         }
         notes.extend(trace.lookalikes());
         Ok(trace)
+    }
+
+    /// When its first job comes, since 1970, unless its times count from a zero of their own.
+    pub(super) fn first_date(&self) -> Option<Duration> {
+        self.jobs.iter().map(|job| job.submitted).min().filter(|first| *first >= EARLIEST_DATE)
     }
 
     /// A note on the first two teams whose names differ only in punctuation, which may be a slip.
@@ -205,6 +211,7 @@ impl Reader {
         let priority = row.optional(Field::Priority, |text, _| priority(text, notation))?;
         let checkpoint_interval = row.optional(Field::CheckpointInterval, or_never)?;
         let time_limit = row.optional(Field::TimeLimit, or_never)?.filter(|limit| !limit.is_zero());
+        let max_clusters = row.optional(Field::MaxClusters, |text, _| max_clusters(text, notation))?.unwrap_or(1);
         if gpus == 0 {
             self.without_gpus.push(place);
             return Ok(());
@@ -215,7 +222,17 @@ impl Reader {
         };
         self.first_date = self.first_date.or(is_date.then_some(place));
         self.first_offset = self.first_offset.or((!is_date && submitted < EARLIEST_DATE).then_some(place));
-        self.trace.jobs.push(Job { place, team, submitted, duration, gpus, priority, checkpoint_interval, time_limit });
+        self.trace.jobs.push(Job {
+            place,
+            team,
+            submitted,
+            duration,
+            gpus,
+            priority,
+            checkpoint_interval,
+            time_limit,
+            max_clusters,
+        });
         Ok(())
     }
 }
@@ -223,6 +240,12 @@ impl Reader {
 fn gpus(text: &str, notation: Notation) -> Result<u32, String> {
     let count = notation.read(text)?.and_then(number::whole).and_then(|count| u32::try_from(count).ok());
     count.filter(|count| *count <= MOST_GPUS).ok_or_else(|| format!("write a whole number from 0 to {MOST_GPUS}"))
+}
+
+fn max_clusters(text: &str, notation: Notation) -> Result<u32, String> {
+    let count = notation.read(text)?.and_then(number::whole).and_then(|count| u32::try_from(count).ok());
+    let mend = || format!("write a whole number from 1 to {MOST_CLUSTERS}");
+    count.filter(|count| (1..=MOST_CLUSTERS).contains(count)).ok_or_else(mend)
 }
 
 fn priority(text: &str, notation: Notation) -> Result<Priority, String> {

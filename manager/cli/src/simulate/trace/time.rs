@@ -14,6 +14,13 @@ pub(in crate::simulate) fn duration_of_flag(text: &str) -> Result<Duration, Stri
     if means_never(text) { Ok(Duration::ZERO) } else { duration(text, Duration::from_secs(1), Notation::Point) }
 }
 
+/// The time since 1970.
+pub(in crate::simulate) fn date_of_flag(text: &str) -> Result<Duration, String> {
+    let date = date(text).ok_or("write a date with the year first, such as 2026-03-01T08:30:00Z")?;
+    let since_1970 = up_to(date.as_duration().as_secs_f64(), LATEST).filter(|date| *date >= super::EARLIEST_DATE);
+    since_1970.ok_or_else(|| "write a date from 1974 to 2285".to_owned())
+}
+
 pub(super) fn means_never(text: &str) -> bool {
     ["never", "none", "no", "off", "false", "unlimited"].iter().any(|word| text.eq_ignore_ascii_case(word))
 }

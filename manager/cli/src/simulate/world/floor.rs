@@ -1,6 +1,6 @@
 //! Which nodes and racks are in use, and how much of what is free lies in pieces.
 
-use fleetq_core::{Name, Placement, Time};
+use fleetq_core::{AssignmentRecord, Time};
 use rustc_hash::FxHashMap;
 
 use crate::simulate::scenario::{RACK, Scenario};
@@ -45,7 +45,7 @@ pub(super) struct Floor<'a> {
 }
 
 impl<'a> Floor<'a> {
-    pub(super) fn new(scenario: &'a Scenario, start: Time) -> Self {
+    pub(super) fn new(scenario: &'a Scenario) -> Self {
         let (mut places, mut nodes, mut racks) = (FxHashMap::default(), Units::default(), Units::default());
         for (cluster, all) in &scenario.clusters {
             for rack in all.chunk_by(|one, next| one.labels.get(RACK) == next.labels.get(RACK)) {
@@ -60,11 +60,11 @@ impl<'a> Floor<'a> {
             }
         }
         let free = scenario.gpus.cast_signed();
-        Self { scenario, places, nodes, racks, free, counted_until: start, fragments: Fragments::default() }
+        Self { scenario, places, nodes, racks, free, counted_until: scenario.start, fragments: Fragments::default() }
     }
 
     /// Counts a run in with `sign` 1, and out with -1.
-    pub(super) fn shift(&mut self, cluster: &Name, placement: &Placement, sign: i64, now: Time) {
+    pub(super) fn shift(&mut self, parts: &[AssignmentRecord], sign: i64, now: Time) {
         let elapsed = now.since(std::mem::replace(&mut self.counted_until, now)).as_millis();
         let over_time = |gpus: i64| u128::from(gpus.unsigned_abs()) * elapsed;
         self.fragments.free += over_time(self.free);
@@ -72,7 +72,7 @@ impl<'a> Floor<'a> {
         self.fragments.in_used_racks += over_time(self.racks.free_in_used);
 
         let mut racks = Vec::new();
-        for set in placement.iter() {
+        for (cluster, set) in parts.iter().flat_map(|part| part.placement.iter().map(|set| (&part.id.cluster, set))) {
             let each = set.requests.get(&self.scenario.gpu).copied().unwrap_or(0);
             for (name, pods) in &set.nodes {
                 let Some(&(node, rack)) = self.places.get(&(&**cluster, &**name)) else { continue };

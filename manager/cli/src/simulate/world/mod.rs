@@ -1,28 +1,37 @@
 //! Plays everything around the core, and jumps from one event to the next. Every write takes no time.
 
 mod floor;
+mod leases;
 mod run;
 mod server;
 mod shim;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use anyhow::{Context, bail};
-use fleetq_core::{Action, Core, Key, Labels, Name, Observation, Settings, Time, WorkerNews, Write, WriteResult};
+use fleetq_core::{
+    Action, Core, Event, Key, Labels, Name, Observation, Report, Settings, Time, WorkerNews, Write, WriteResult,
+};
 use rustc_hash::FxHashMap;
 
 use self::{
     floor::Floor,
-    shim::{Assignment, Attempt},
+    leases::Ledger,
+    shim::{Attempt, Gang},
 };
-pub(super) use self::{floor::Fragments, run::Fate};
+pub(super) use self::{
+    floor::Fragments,
+    leases::{Gift, LeaseFate},
+    run::Fate,
+};
 use super::{
     progress::Progress,
     scenario::{Job, Scenario},
 };
 
-/// When the first job is submitted. The core's backoffs count from 1970, so this is long after.
-const START: Time = Time(1_800_000_000_000);
 const MOST_YEARS: u32 = 1000;
 const LONGEST_RUN: Duration = Duration::from_hours(24 * 366).saturating_mul(MOST_YEARS);
 /// How many steps, in all and for each job in the system, may pass without a job coming or finishing.
@@ -36,37 +45,45 @@ struct World<'a> {
     job_kind: (Name, Name),
     fates: Vec<Fate>,
     floor: Floor<'a>,
+    ledger: Ledger<'a>,
     submitted: usize,
     finished: usize,
-    assignments: FxHashMap<Attempt, Assignment>,
+    gangs: FxHashMap<Attempt, Gang>,
     /// When runs finish, have saved or have stopped.
     ends: BTreeSet<(Time, Attempt)>,
     /// When runs next save of their own accord.
     checkpoints: BTreeSet<(Time, Attempt)>,
 }
 
-/// Runs until no job can get any further, and returns each job's fate.
-pub(super) fn play(scenario: &Scenario, progress: &mut Progress) -> anyhow::Result<(Vec<Fate>, Fragments)> {
+/// What a run leaves to report.
+pub(super) struct Outcome {
+    /// In the order of the scenario's jobs.
+    pub(super) fates: Vec<Fate>,
+    pub(super) fragments: Fragments,
+    pub(super) leases: BTreeMap<Name, LeaseFate>,
+}
+
+/// Runs until no job can get any further.
+pub(super) fn play(scenario: &Scenario, progress: &mut Progress) -> anyhow::Result<Outcome> {
     let mut world = World::new(scenario);
     let (mut steps, mut fruitful_step, mut milestones) = (0_usize, 0, 0);
     while world.step()? {
         steps += 1;
         if steps.is_multiple_of(STEPS_BETWEEN_PROGRESS) {
-            progress.show(world.finished, world.now.since(START));
+            progress.show(world.finished, world.now.since(scenario.start));
         }
         if milestones != world.submitted + world.finished {
             (fruitful_step, milestones) = (steps, world.submitted + world.finished);
         }
         let (in_all, for_each) = MOST_FRUITLESS_STEPS;
         if steps - fruitful_step > in_all + for_each * (world.submitted - world.finished) {
-            let second = world.now.since(START).as_secs();
+            let second = world.now.since(scenario.start).as_secs();
             bail!(
                 "{second} s into the trace, the queues keep busy and no job finishes: jobs may be evicting each other"
             );
         }
     }
-    let fragments = world.floor.fragments;
-    Ok((world.into_fates(), fragments))
+    Ok(world.into_outcome())
 }
 
 impl<'a> World<'a> {
@@ -83,13 +100,14 @@ impl<'a> World<'a> {
         let mut world = Self {
             scenario,
             core: Core::new(settings),
-            now: START,
+            now: scenario.start,
             job_kind: ("batch/v1".into(), "Job".into()),
             fates: vec![Fate::default(); scenario.jobs.len()],
-            floor: Floor::new(scenario, START),
+            floor: Floor::new(scenario),
+            ledger: Ledger::new(scenario),
             submitted: 0,
             finished: 0,
-            assignments: FxHashMap::default(),
+            gangs: FxHashMap::default(),
             ends: BTreeSet::new(),
             checkpoints: BTreeSet::new(),
         };
@@ -98,7 +116,7 @@ impl<'a> World<'a> {
                 WorkerNews::Registered(Labels::new()),
                 WorkerNews::Slice("nodes".into(), nodes.clone()),
                 WorkerNews::Listed,
-                WorkerNews::Beat(shim::beat(START)),
+                WorkerNews::Beat(shim::beat(scenario.start)),
             ] {
                 world.tell(Observation::Worker(name.clone(), news));
             }
@@ -120,11 +138,13 @@ impl<'a> World<'a> {
             return Ok(true);
         }
         let event = self.next_submission().into_iter().chain(self.ends.first().map(|(at, _)| *at)).min();
-        let deadline = self.core.next_deadline().filter(|at| *at <= START + LONGEST_RUN);
+        let latest = self.scenario.start + LONGEST_RUN;
+        let deadline = self.core.next_deadline().filter(|at| *at <= latest);
         let Some(next) = event.into_iter().chain(deadline).min() else { return Ok(false) };
-        if next > START + LONGEST_RUN {
+        if next > latest {
             bail!("the jobs take more than {MOST_YEARS} years, which is the limit: check the unit of their durations");
         }
+        self.note_heroes_left_waiting(next);
         self.now = self.now.max(next);
         // A checkpoint starts nothing, so the core hears only of the latest one before anything else happens.
         while let Some(&(_, attempt)) = self.checkpoints.first().filter(|(at, _)| *at <= self.now) {
@@ -142,7 +162,7 @@ impl<'a> World<'a> {
     }
 
     fn next_submission(&self) -> Option<Time> {
-        self.scenario.jobs.get(self.submitted).map(|job| START + job.submitted)
+        self.scenario.jobs.get(self.submitted).map(|job| self.scenario.start + job.submitted)
     }
 
     fn carry_out(&mut self, action: Action) -> anyhow::Result<()> {
@@ -160,18 +180,39 @@ impl<'a> World<'a> {
                 self.edit_assignment(index(&key)?, &key, &id, edit);
                 (key, Write::Assignment(id))
             }
+            Action::Announce(Event { key, toll: Some(toll), .. }) => {
+                self.ledger.on_eviction(index(&key)?, &toll);
+                return Ok(());
+            }
+            Action::Report(Report::Lease { name, status }) => {
+                self.ledger.on_report(name, status, self.now);
+                return Ok(());
+            }
             Action::Echo { .. } | Action::Announce(_) | Action::Report(_) => return Ok(()),
         };
         self.tell(Observation::Written(key, write, WriteResult::Done));
         Ok(())
     }
 
-    fn into_fates(mut self) -> Vec<Fate> {
+    /// Once a lease is over its heroes only lack quota, which hides why they did not start under it.
+    fn note_heroes_left_waiting(&mut self, next: Time) {
+        let Scenario { leases, teams, jobs, .. } = self.scenario;
+        for (name, lease) in leases.iter().filter(|(_, lease)| self.now < lease.not_after && lease.not_after <= next) {
+            for index in (0..self.submitted).filter(|at| teams[jobs[*at].team].cluster_queue == lease.cluster_queue) {
+                if let Some(why) = self.core.why(&self.key(index)) {
+                    let told = || format!("When QuotaLease {name} ended: {}", why.message).into();
+                    self.fates[index].obstacle.get_or_insert_with(told);
+                }
+            }
+        }
+    }
+
+    fn into_outcome(mut self) -> Outcome {
         let mut fates = std::mem::take(&mut self.fates);
         for (index, fate) in fates.iter_mut().enumerate().filter(|(_, fate)| !fate.is_finished) {
             let why = || self.core.why(&self.key(index)).map(|why| why.message.clone());
             fate.obstacle = fate.obstacle.take().or_else(why);
         }
-        fates
+        Outcome { fates, fragments: self.floor.fragments, leases: self.ledger.leases }
     }
 }

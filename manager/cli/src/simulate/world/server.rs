@@ -5,7 +5,7 @@ use fleetq_core::{
     Status, WorkloadEdit, WorkloadRecord,
 };
 
-use super::{START, World};
+use super::World;
 
 const TIME_LIMIT: &str = "It reached its time limit";
 
@@ -21,7 +21,7 @@ impl World<'_> {
         let record = JobRecord {
             id: JobRef { api_version, kind, name: key.name.clone(), uid: key.name.clone() },
             version: 1,
-            created: START + job.submitted,
+            created: self.scenario.start + job.submitted,
             deleting: false,
             suspended: true,
             mark: Mark::None,
@@ -37,6 +37,7 @@ impl World<'_> {
             },
             problem: None,
             clusters: Ok(Selector::default()),
+            max_clusters: job.max_clusters,
             edits: 0,
             checkpoint_interval: job.checkpoint_interval,
             failover: None,

@@ -1,21 +1,27 @@
-//! The shims. They trust the manager's bookings, and a job's pods are ready as soon as it may run.
+//! The shims. They trust the manager's bookings, and a job's pods are ready as soon as they may run.
 
 use fleetq_core::{
-    AssignmentEdit, AssignmentRecord, AttemptId, AttemptReport, Cause, Key, Observation, Progress, Time, Told,
-    WorkerNews,
+    AssignmentEdit, AssignmentRecord, AttemptId, AttemptReport, Cause, Key, NewAssignment, Observation, Progress, Time,
+    Told, WorkerNews,
 };
 
 use super::{
-    START, World,
+    World,
+    leases::Waste,
     run::{Phase, Run},
 };
 
 /// A job's index, and the number of one of its attempts.
 pub(super) type Attempt = (usize, u64);
 
-pub(super) struct Assignment {
-    record: AssignmentRecord,
+/// One attempt. Its pods work in step, so it starts with its last part, and saves or stops with its first.
+#[derive(Default)]
+pub(super) struct Gang {
+    /// One Assignment for each cluster.
+    parts: Vec<AssignmentRecord>,
     run: Option<Run>,
+    /// The job's, before this run.
+    waste: Waste,
     /// Its entries in the world's two agendas.
     ends_at: Option<Time>,
     saves_at: Option<Time>,
@@ -26,19 +32,23 @@ impl World<'_> {
         let attempt = (index, id.number);
         let told = match edit {
             AssignmentEdit::Create(new) => {
-                let (charge, placement, report) = (new.charge, new.placement, AttemptReport::default());
+                let NewAssignment { launch, hold, part, charge, placement, frozen, .. } = *new;
+                let saves = part.is_some() && self.scenario.jobs[index].checkpoint_interval.is_some();
+                let report = AttemptReport { saves, ..AttemptReport::default() };
                 let (key, id, planned) = (key.clone(), id.clone(), placement.clone());
-                let record = AssignmentRecord { key, id, charge, planned, placement, frozen: new.frozen, report };
-                self.assignments.insert(attempt, Assignment { record, run: None, ends_at: None, saves_at: None });
-                match (new.launch, new.hold) {
+                let parts = &mut self.gangs.entry(attempt).or_default().parts;
+                parts.retain(|other| other.id != id);
+                parts.push(AssignmentRecord { key, id, part, charge, planned, placement, frozen, report });
+                match (launch, hold) {
                     (None, _) => Told::Stop,
                     (Some(_), Some(_)) => Told::Hold,
                     (Some(_), None) => Told::Run,
                 }
             }
             AssignmentEdit::Start(new) => {
-                if let Some(Assignment { record, .. }) = self.assignments.get_mut(&attempt) {
-                    record.planned = new.placement.clone();
+                let mut parts = self.gangs.get_mut(&attempt).into_iter().flat_map(|gang| &mut gang.parts);
+                if let Some(record) = parts.find(|part| part.id == *id) {
+                    (record.planned, record.part) = (new.placement.clone(), new.part);
                     (record.charge, record.placement, record.frozen) = (new.charge, new.placement, new.frozen);
                 }
                 Told::Run
@@ -49,16 +59,20 @@ impl World<'_> {
             // No node fails, and nobody edits a job.
             AssignmentEdit::Replace(_) | AssignmentEdit::Refresh => return,
             AssignmentEdit::Delete => {
-                self.assignments.remove(&attempt);
+                if let Some(gang) = self.gangs.get_mut(&attempt) {
+                    gang.parts.retain(|part| part.id != *id);
+                    gang.parts.is_empty().then(|| self.gangs.remove(&attempt));
+                }
                 let gone = WorkerNews::AssignmentGone(key.clone(), id.clone());
                 return self.tell(Observation::Worker(id.cluster.clone(), gone));
             }
         };
-        self.obey(attempt, told);
+        self.obey(attempt, id, told);
     }
 
-    fn obey(&mut self, attempt: Attempt, told: Told) {
-        let Some(Assignment { record, run, .. }) = self.assignments.get_mut(&attempt) else { return };
+    fn obey(&mut self, attempt: Attempt, id: &AttemptId, told: Told) {
+        let Some(Gang { parts, run, waste, .. }) = self.gangs.get_mut(&attempt) else { return };
+        let Some(record) = parts.iter_mut().find(|part| part.id == *id) else { return };
         let (report, fate, now) = (&mut record.report, &mut self.fates[attempt.0], self.now);
         if report.progress.is_final() || report.told == Told::Stop {
             return;
@@ -66,54 +80,60 @@ impl World<'_> {
         (report.told, report.saved) = (told, false);
         match (told, run.as_mut()) {
             (Told::Hold, None) => report.progress = Progress::Held,
-            (Told::Stop, None) => report.progress = Progress::Stopped,
+            (Told::Stop, None) => (report.progress, report.pods.ready) = (Progress::Stopped, false),
             (Told::Run, None) => {
-                let restart = Some(self.scenario.restart_time).filter(|_| fate.preemptions > 0).unwrap_or_default();
-                *run = Some(Run::start(&self.scenario.jobs[attempt.0], restart, fate, now));
-                self.floor.shift(&record.id.cluster, &record.placement, 1, now);
-                fate.reclaims.extend(fate.reclaiming_since.take().map(|since| now.since(since)));
                 (report.progress, report.pods.ready) = (Progress::Accepted, true);
+                let needed = record.part.map_or(1, |part| part.parts) as usize;
+                if parts.iter().filter(|part| part.report.pods.ready).count() == needed {
+                    let restart = Some(self.scenario.restart_time).filter(|_| fate.preemptions > 0).unwrap_or_default();
+                    *waste = Waste::of(fate);
+                    *run = Some(Run::start(&self.scenario.jobs[attempt.0], restart, fate, now));
+                    self.floor.shift(parts, 1, now);
+                    fate.reclaims.extend(fate.reclaiming_since.take().map(|since| now.since(since)));
+                }
             }
             (Told::Checkpoint, Some(run)) => run.save(self.scenario.save_time, fate, now),
-            (Told::Stop, Some(run)) => {
+            (Told::Stop, Some(run)) if run.phase != Phase::Stopping => {
                 let eviction = self.core.workload(&record.key).and_then(|workload| workload.status.eviction.as_ref());
                 fate.preemptions += u32::from(eviction.is_some_and(|one| matches!(one.cause, Cause::Preempted(_))));
                 // A job's grace period is its time to stop, which its queue may have capped.
                 run.stop(record.frozen.grace, fate, now);
             }
-            (Told::Hold | Told::Run, Some(_)) | (Told::Checkpoint, None) => {}
+            (Told::Hold | Told::Run | Told::Stop, Some(_)) | (Told::Checkpoint, None) => {}
         }
         self.report(attempt);
     }
 
     /// The job has finished, saved or stopped.
     pub(super) fn end_phase(&mut self, attempt: Attempt) {
-        let Some(Assignment { record, run, .. }) = self.assignments.get_mut(&attempt) else { return };
-        let (report, fate) = (&mut record.report, &mut self.fates[attempt.0]);
-        match run.as_mut().map(|run| run.complete(fate)) {
-            Some(Phase::Working) => {
-                report.progress = Progress::Succeeded;
-                self.finished += 1;
+        let Some(Gang { parts, run, waste, .. }) = self.gangs.get_mut(&attempt) else { return };
+        let fate = &mut self.fates[attempt.0];
+        let end = match run.as_mut().map(|run| run.complete(fate)) {
+            Some(Phase::Working) => Some(Progress::Succeeded),
+            Some(Phase::Saving(_)) => None,
+            Some(Phase::Stopping) | None => Some(Progress::Stopped),
+        };
+        for AssignmentRecord { report, .. } in &mut *parts {
+            match end {
+                Some(end) => (report.progress, report.pods.ready) = (end, false),
+                None => {
+                    (report.saved, report.last_checkpoint) = (report.told == Told::Checkpoint, Some(beat(self.now)))
+                }
             }
-            Some(Phase::Saving(_)) => {
-                (report.saved, report.last_checkpoint) = (report.told == Told::Checkpoint, Some(beat(self.now)));
-            }
-            Some(Phase::Stopping) | None => report.progress = Progress::Stopped,
         }
-        if report.progress.is_final() {
-            self.floor.shift(&record.id.cluster, &record.placement, -1, self.now);
-            (*run, report.pods.ready, fate.left_at) = (None, false, self.now.since(START));
+        if end.is_some() {
+            self.finished += usize::from(fate.is_finished);
+            self.floor.shift(parts, -1, self.now);
+            self.ledger.on_run_ended(attempt.0, *waste, Waste::of(fate));
+            (*run, fate.left_at) = (None, self.now.since(self.scenario.start));
         }
         self.report(attempt);
     }
 
-    /// Tells the core how the Assignment stands, and puts what comes next on the agendas.
+    /// Tells the core how the attempt's Assignments stand, and puts what comes next on the agendas.
     pub(super) fn report(&mut self, attempt: Attempt) {
-        let Some(assignment) = self.assignments.get_mut(&attempt) else { return };
-        let Assignment { record, run, ends_at, saves_at } = assignment;
+        let Some(Gang { parts, run, ends_at, saves_at, .. }) = self.gangs.get_mut(&attempt) else { return };
         let checkpoints = run.as_ref().and_then(|run| run.checkpoints(self.now));
-        let last = checkpoints.and_then(|(last, _)| last).map(beat);
-        record.report.last_checkpoint = last.or(record.report.last_checkpoint);
         for (agenda, entry, next) in [
             (&mut self.ends, ends_at, run.as_ref().map(|run| run.until)),
             (&mut self.checkpoints, saves_at, checkpoints.map(|(_, next)| next)),
@@ -123,8 +143,12 @@ impl World<'_> {
                 agenda.extend(next.map(|at| (at, attempt)));
             }
         }
-        let news = Observation::Worker(record.id.cluster.clone(), WorkerNews::Assignment(Box::new(record.clone())));
-        self.tell(news);
+        let last = checkpoints.and_then(|(last, _)| last).map(beat);
+        for record in parts {
+            record.report.last_checkpoint = last.or(record.report.last_checkpoint);
+            let news = WorkerNews::Assignment(Box::new(record.clone()));
+            self.core.handle(Observation::Worker(record.id.cluster.clone(), news), self.now);
+        }
     }
 }
 
