@@ -1,8 +1,10 @@
 //! The manager's own judgement and reading of objects, for `kubectl fleetq`, which runs without a manager.
 
+use std::sync::Arc;
+
 use fleetq_core::{
     ClusterQueueRecord, CohortRecord, FlavorRecord, LeaseRecord, LocalQueueRecord, PolicyRecord, PriorityClass,
-    Settings, Stage,
+    Reservation, Settings, Stage,
 };
 use fleetq_crds::fleet::{QueuePolicy, QuotaLease};
 use fleetq_crds::{FieldError, kueue};
@@ -66,6 +68,15 @@ pub fn settings(configuration: &Value) -> Result<Settings, Vec<FieldError>> {
 /// Whether a workload waits for its victims to go.
 pub fn has_claim(workload: &kueue::Workload) -> bool {
     matches!(status::read(workload).0.stage, Stage::Claiming(_))
+}
+
+/// A workload's claim or reservation, which has all its clusters and its debits. A finished one has that of its run.
+pub fn stake(workload: &kueue::Workload) -> Option<Arc<Reservation>> {
+    match status::read(workload).0.stage {
+        Stage::Claiming(claim) => Some(claim.reservation.clone()),
+        Stage::Finished(_, ran_under) => ran_under,
+        other => other.reservation().cloned(),
+    }
 }
 
 /// The priority classes of both kinds. A class gives a job its priority, and says whether it may preempt.

@@ -202,3 +202,12 @@ fn reclaimed_room_leaves_the_placement_and_never_exceeds_it() {
     assert_eq!(report.pods, PodsReport { ready: true, reclaimable: [("main".into(), 3)].into() });
     assert_eq!((report.told, report.last_checkpoint, report.saved), (Told::Checkpoint, Some(9), true));
 }
+
+#[test]
+fn a_part_and_whether_it_saves_reach_the_core() {
+    let mut spec = json!(AssignmentSpec::default());
+    spec["part"] = json!({"index": 1, "parts": 2, "rankOffset": 3, "pods": 4, "worldSize": 7});
+    let AssignmentRecord { part, report, .. } = workers::assignment(&object(&spec, &json!({"saves": true})));
+    assert_eq!(part, Some(fleetq_core::Part { index: 1, parts: 2, rank_offset: 3, pods: 4, world_size: 7 }));
+    assert_eq!((json!(part.map(workers::api_part)), report.saves), (spec["part"].clone(), true));
+}

@@ -22,6 +22,7 @@ pub(crate) struct Fleet {
     pub(crate) policy: PolicyRecord,
     pub(crate) rungs: Option<Vec<i32>>,
     pub(crate) is_complete: bool,
+    pub(crate) leases: Option<Vec<Value>>,
     entries: Vec<Entry>,
 }
 
@@ -57,8 +58,15 @@ impl Fleet {
             policy: PolicyRecord::default(),
             rungs: None,
             is_complete: true,
+            leases: Some(Vec::new()),
             entries: Vec::new(),
         }
+    }
+
+    pub(crate) fn lease(&mut self, cluster_queue: &str, state: &str, seconds_left: i64) {
+        let spec =
+            json!({"clusterQueue": cluster_queue, "cohort": "org", "reason": "launch", "notAfter": at(seconds_left)});
+        self.leases = Some(vec![json!({"metadata": {}, "spec": spec, "status": {"state": state}})]);
     }
 
     /// Submits a one-pod job, a second after the one before.
@@ -92,6 +100,7 @@ impl Fleet {
             flavors: self.flavors.iter().map(|flavor| (decode(&flavor["metadata"]["name"]), decode(flavor))).collect(),
             policies: Some([("default".to_owned(), self.policy)].into()),
             rungs: self.rungs.clone(),
+            leases: self.leases.as_ref().map(|leases| leases.iter().map(decode).collect()),
             workers: [("silent".to_owned(), decode(&silent))].into(),
             jobs: jobs.map(|job| Job::keyed(&BatchJob, job)).collect(),
             notes: Vec::new(),
@@ -146,6 +155,20 @@ impl Entry {
         ];
         self.workload["status"]["conditions"] = json!(conditions);
         self
+    }
+
+    /// Gives it the manager's own state, with these fields.
+    pub(crate) fn dispatched(&mut self, mut stored: Value) -> &mut Self {
+        (stored["version"], stored["attempt"], stored["check"]) = (json!(1), json!(1), json!("dispatch"));
+        let conditions = self.workload["status"]["conditions"].as_array_mut().unwrap();
+        conditions.push(condition("fleetq.dev/Dispatch", true, "Recorded", &stored.to_string(), 0));
+        self
+    }
+
+    /// It runs in the ClusterQueue `hero`, on quota of `shared`.
+    pub(crate) fn leasing(&mut self) -> &mut Self {
+        self.running("h100", 0).workload["status"]["admission"]["clusterQueue"] = json!("hero");
+        self.dispatched(json!({"debits": {"of": [["h100", GPU]], "queues": {"shared": [self.gpus]}}}))
     }
 
     pub(crate) fn limit(&mut self, seconds: impl Into<Option<i64>>) -> &mut Self {

@@ -33,7 +33,7 @@ impl Limits<'_> {
         self.after_grace(workload, deadline.into_iter().chain(used_up).min()?)
     }
 
-    fn after_grace(&self, workload: &Workload, stop: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn after_grace(&self, workload: &Workload, stop: Timestamp) -> Option<Timestamp> {
         let most = i64::try_from(self.most_grace.as_secs()).unwrap_or(i64::MAX);
         later(stop, needs::grace_seconds(&needs::of(workload)?).min(most))
     }

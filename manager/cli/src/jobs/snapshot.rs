@@ -7,7 +7,7 @@ use fleetq_client::{Client, Filter};
 use fleetq_core::PolicyRecord;
 use fleetq_crds::{
     excerpt,
-    fleet::{CLUSTER_ANNOTATION, PAUSED_ANNOTATION, QueuePolicy},
+    fleet::{CLUSTER_ANNOTATION, PAUSED_ANNOTATION, QueuePolicy, QuotaLease},
     jobs::{self, Finish, JobKind},
     kueue::{
         ClusterQueue, LocalQueue, MultiKueueCluster, QUEUE_LABEL, ResourceFlavor, Workload, WorkloadPriorityClass,
@@ -37,6 +37,8 @@ pub struct Snapshot {
     pub(crate) policies: Option<BTreeMap<String, PolicyRecord>>,
     /// The values of the priority classes in rising order, if the caller may list both kinds.
     pub(crate) rungs: Option<Vec<i32>>,
+    /// `None` if the caller may not list them.
+    pub(crate) leases: Option<Vec<QuotaLease>>,
     pub(crate) workers: BTreeMap<String, MultiKueueCluster>,
     /// By UID.
     pub(crate) jobs: BTreeMap<String, Job>,
@@ -86,6 +88,7 @@ impl Snapshot {
             let named = |policy: &QueuePolicy| (policy.name_any(), offline::policy(policy));
             snapshot.policies = reader.list(None).await?.map(|policies| policies.iter().map(named).collect());
             snapshot.rungs = reader.rungs().await?;
+            snapshot.leases = reader.list(None).await?;
         }
         snapshot.workers = reader.by_name().await?;
         for kind in jobs::ALL {

@@ -95,10 +95,14 @@ fn with_quota(workload: &Workload, job: Option<&Job>, snapshot: &Snapshot) -> (S
         });
         return (State::Reserved, open.collect::<Vec<_>>().join("; "));
     }
-    let worker = cluster_name(workload).and_then(|name| snapshot.workers.get(name)?.status.as_ref());
-    let mut conditions = worker.iter().flat_map(|status| &status.conditions);
-    if let Some(inactive) = conditions.find(|condition| condition.type_ == "Active" && condition.status != "True") {
-        return (State::Unknown, format!("its worker is not active: {}", inactive.message));
+    let clusters = clusters(workload);
+    for name in &clusters {
+        let worker = snapshot.workers.get(name).and_then(|worker| worker.status.as_ref());
+        let mut conditions = worker.iter().flat_map(|status| &status.conditions);
+        if let Some(inactive) = conditions.find(|condition| condition.type_ == "Active" && condition.status != "True") {
+            let which = if clusters.len() > 1 { format!("its worker {name}") } else { "its worker".to_owned() };
+            return (State::Unknown, format!("{which} is not active: {}", inactive.message));
+        }
     }
     match job {
         None => (State::Admitted, String::new()),
@@ -127,6 +131,13 @@ pub(crate) fn requeue_at(workload: &Workload) -> Option<Timestamp> {
     Some(workload.status.as_ref()?.requeue_state.as_ref()?.requeue_at.as_ref()?.0)
 }
 
-pub(crate) fn cluster_name(workload: &Workload) -> Option<&str> {
-    workload.status.as_ref()?.cluster_name.as_deref()
+/// The workers that have taken it. Kueue's field names only the first of a gang that is split.
+pub(crate) fn clusters(workload: &Workload) -> Vec<String> {
+    let Some(first) = workload.status.as_ref().and_then(|status| status.cluster_name.clone()) else {
+        return Vec::new();
+    };
+    match offline::stake(workload).filter(|held| held.clusters().len() > 1) {
+        Some(held) => held.clusters().iter().map(ToString::to_string).collect(),
+        None => vec![first],
+    }
 }

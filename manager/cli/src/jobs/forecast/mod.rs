@@ -3,6 +3,7 @@
 //! Jobs that end early, borrowing and backfill make a start earlier. Full nodes, quota that is lent out and new jobs of
 //! higher priority make it later.
 
+mod heroes;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 use fleetq_crds::kueue::{ClusterQueueSpec, QueueingStrategy, StopPolicy};
 use k8s_openapi::jiff::Timestamp;
 
+pub(crate) use self::heroes::Heroes;
 use super::{
     limits::Limits,
     needs::{self, Needs, Quota},
@@ -20,6 +22,7 @@ use super::{
 /// The expected starts of the workloads in `line`, by index, for those that have one. The `claimants` go first.
 pub(crate) fn starts(
     snapshot: &Snapshot,
+    heroes: &Heroes,
     cluster_queue: &str,
     claimants: &[usize],
     line: &[usize],
@@ -27,6 +30,9 @@ pub(crate) fn starts(
 ) -> Vec<(usize, Timestamp)> {
     let queue = snapshot.cluster_queues.get(cluster_queue).map(|queue| &queue.spec);
     let Some(queue) = queue.filter(|queue| queue.stop_policy == StopPolicy::None) else { return Vec::new() };
+    if heroes.come_from(cluster_queue) {
+        return Vec::new();
+    }
     let is_strict = queue.queueing_strategy == QueueingStrategy::StrictFIFO;
     let nominal = nominal_quota(queue);
     let mut timeline = Timeline { now, free: nominal.clone(), ends: BinaryHeap::new() };
@@ -35,6 +41,9 @@ pub(crate) fn starts(
         if let Some((_, held)) = needs::held(workload).filter(|(charged, _)| *charged == cluster_queue) {
             timeline.hold(held, limits.end_of_holder(workload, now));
         }
+    }
+    for (taken, until) in heroes.taken_from(cluster_queue) {
+        timeline.hold(taken, until);
     }
     let mut free_now = timeline.free.clone();
 

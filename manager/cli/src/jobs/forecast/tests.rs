@@ -113,3 +113,35 @@ fn a_stopped_queue_and_an_uncovered_resource_give_no_expected_start() {
     fleet.queue["spec"]["stopPolicy"] = json!("Hold");
     assert_eq!(fleet.starts(), [("a", None), ("b", None)]);
 }
+
+#[test]
+fn a_donor_has_its_quota_back_when_the_hero_or_its_lease_ends() {
+    for (limit, lease, start) in [
+        (Some(500), Some(("Active", 9000)), Some(530)),
+        (Some(9000), Some(("Active", 700)), Some(730)),
+        (None, Some(("Active", 700)), Some(730)),
+        (Some(9000), Some(("Expired", -1)), Some(100)),
+        (Some(500), None, None),
+    ] {
+        let mut fleet = Fleet::with_quota(&[("h100", 16)]);
+        match lease {
+            Some((state, seconds_left)) => fleet.lease("hero", state, seconds_left),
+            None => fleet.leases = None,
+        }
+        fleet.job("hero", 8).leasing().limit(limit);
+        fleet.job("own", 8).running("h100", 0).limit(70);
+        fleet.job("whole", 16);
+        assert_eq!(fleet.starts(), [("whole", start)], "{limit:?}, {lease:?}");
+    }
+}
+
+#[test]
+fn a_heros_start_does_not_follow_from_its_queues_quota() {
+    for (state, start) in [("Active", None), ("AnotherLeaseIsActive", Some(100))] {
+        let mut fleet = Fleet::with_quota(&[("h100", 8)]);
+        fleet.lease("shared", state, 9000);
+        fleet.job("first", 8).running("h100", 0).limit(70);
+        fleet.job("second", 8);
+        assert_eq!(fleet.starts(), [("second", start)]);
+    }
+}

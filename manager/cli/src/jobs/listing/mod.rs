@@ -39,7 +39,7 @@ pub struct Row {
     /// Its LocalQueue.
     pub queue: String,
     pub state: State,
-    /// The worker on which it runs or ended.
+    /// The worker on which it runs or ended, or those of its parts with commas between.
     pub cluster: Option<String>,
     /// Those that it holds, or else those that it asks for.
     pub gpus: Option<i128>,
@@ -58,13 +58,14 @@ impl Listing {
         let lines_of = |state| line::lines(snapshot, (0..rows.len()).filter(|index| rows[*index].state == state), now);
         let (claimants, lines) = (lines_of(State::Preempting), lines_of(State::Pending));
         let may_hide_aging = lines.iter().any(|(line, members)| line.may_hide_aging(members, snapshot));
+        let heroes = forecast::Heroes::of(snapshot, now);
         for (line, members) in lines {
             for (position, index) in (1..).zip(&members) {
                 rows[*index].position = Some(position);
             }
             if let Line::ClusterQueue(name) = line {
                 let claimants = claimants.get(&line).map_or(&[][..], Vec::as_slice);
-                for (index, start) in forecast::starts(snapshot, name, claimants, &members, now) {
+                for (index, start) in forecast::starts(snapshot, &heroes, name, claimants, &members, now) {
                     rows[index].expected_start = Some(start);
                 }
             }
@@ -116,7 +117,7 @@ impl Row {
             name: owner.map_or_else(|| workload.name_any(), |owner| owner.name.clone()),
             queue: workload.spec.queue_name.clone().unwrap_or_default(),
             state,
-            cluster: standing::cluster_name(workload).map(str::to_owned).or(last_worker),
+            cluster: Some(standing::clusters(workload).join(",")).filter(|names| !names.is_empty()).or(last_worker),
             gpus: needs::gpus(workload),
             position: None,
             expected_start: standing::requeue_at(workload).filter(|_| state == State::Backoff),

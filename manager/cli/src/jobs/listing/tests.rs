@@ -117,3 +117,12 @@ fn gpus_are_summed_over_pods_and_an_uncountable_job_spoils_only_its_own_row() {
     fleet.job("bad", 1).pod(&json!({"containers": [{"resources": {"limits": {GPU: "-1"}}}]}));
     assert_eq!(fleet.list(None).rows.iter().map(|row| row.gpus).collect::<Vec<_>>(), [Some(32), None]);
 }
+
+#[test]
+fn a_split_gang_shows_all_its_clusters_and_any_that_is_silent() {
+    let mut fleet = Fleet::with_quota(&[]);
+    fleet.job("wide", 8).running("h100", 0).dispatched(json!({"clusters": ["east", "silent"], "split": [1, 1]}));
+    let row = fleet.list(None).rows.remove(0);
+    assert_eq!((row.cluster.as_deref(), row.state), (Some("east,silent"), State::Unknown));
+    assert_eq!(row.reason, "its worker silent is not active: no answer");
+}
