@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use fleetq_crds::fleet::Part;
 use fleetq_crds::jobs::{BatchJob, JobKind, Mirror, Outcome};
 use fleetq_crds::kueue::{EQUAL_COMPLETIONS_ANNOTATION, MULTIKUEUE_CONTROLLER};
 use fleetq_crds::pod::{self, Additions};
@@ -114,8 +115,23 @@ impl<'a> Managed<'a> {
         Ok(())
     }
 
+    /// A Job that can be split often is, and its other part may have ended either way.
+    fn beside_another_part(&mut self, remote: Value) -> Value {
+        if !BatchJob.split_faults(&self.stored).is_empty() || self.dice.one_in(3) {
+            return remote;
+        }
+        let other = match self.dice.below(3) {
+            0 => self.dice.final_status(Outcome::Succeeded),
+            1 => self.dice.final_status(Outcome::Failed),
+            _ => self.dice.remote_status(),
+        };
+        let part = |index, rank_offset, pods| Part { index, parts: 2, rank_offset, pods, world_size: 6 };
+        BatchJob.joined_status(&[(part(1, 4, 2), remote), (part(0, 0, 4), other)])
+    }
+
     async fn progress(&mut self) -> Result<()> {
         let remote = self.dice.remote_status();
+        let remote = self.beside_another_part(remote);
         self.mirror(Mirror::Progress(&remote)).await?;
         ensure!(BatchJob.finish(&self.stored).is_none(), "progress ended the job");
         if !BatchJob.is_suspended(&self.stored) {
@@ -166,6 +182,7 @@ impl<'a> Managed<'a> {
 
         let outcome = if self.dice.one_in(2) { Outcome::Succeeded } else { Outcome::Failed };
         let remote = self.dice.final_status(outcome);
+        let remote = self.beside_another_part(remote);
         self.mirror(Mirror::Result { remote: &remote, outcome, message: "exit code 3" }).await?;
         let finish = BatchJob.finish(&self.stored).context("the job has not ended")?;
         ensure!(finish.outcome == outcome && (finish.message == "exit code 3") == (outcome == Outcome::Failed));

@@ -17,6 +17,7 @@ mod quota;
 mod quota_edits;
 mod quota_guide;
 mod refusals;
+mod split_gangs;
 mod stops;
 mod timeouts;
 mod topology;
