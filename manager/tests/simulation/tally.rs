@@ -31,6 +31,23 @@ kinds! {
     UserEdit,
     /// A canary ran in time beside a worker that was in trouble.
     CanaryBesideTrouble,
+    SplitSuccess,
+    SplitFailure,
+    SplitMove,
+    FencedSplitMove,
+    /// A split gang that may never move had a part on a lost worker.
+    SplitGangWaited,
+    /// A gang started again where a part of its earlier attempt had succeeded.
+    RerunOfSucceededPart,
+    EvictionForHero,
+    EvictionBesideExemptQueue,
+    SplitHero,
+    HeroMove,
+    /// The heroes held all that their lease's limit allows.
+    LeaseLimitReached,
+    ManagerDeathDuringHerosClaim,
+    /// A hero was evicted for a donor once its lease was over.
+    ReclaimFromHero,
 }
 
 /// Why a check that failed was not held against the product.

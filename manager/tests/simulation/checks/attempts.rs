@@ -3,7 +3,7 @@
 use std::fmt;
 
 use fleetq_core::Name;
-use fleetq_crds::fleet::{AssignmentSpec, AssignmentStatus, Desired, Failover, Phase};
+use fleetq_crds::fleet::{AssignmentSpec, AssignmentStatus, Desired, Failover, Part, Phase};
 use fleetq_worker_shim::records::Job;
 
 use super::Witness;
@@ -22,6 +22,7 @@ pub(crate) struct Attempt {
     /// The job's UID.
     pub(crate) job: Name,
     pub(super) number: u64,
+    pub(crate) part: Option<Part>,
     pub(super) mode: Failover,
     pub(crate) grace: Ms,
     pub(super) ordered_at: Ms,
@@ -42,6 +43,8 @@ pub(crate) struct Attempt {
     pub(super) was_stripped: bool,
     /// The present core has asked for its Assignment, or has been shown it.
     pub(super) is_known: bool,
+    /// The present core has been shown its success, and not that its Assignment has gone.
+    pub(super) shows_success: bool,
     /// Its final phase.
     pub(super) end: Option<Phase>,
     /// If it is Fenced and runs: when its permission ends, at the latest.
@@ -93,6 +96,7 @@ impl World {
         let attempt = self.witness.attempt_mut(worker, name);
         attempt.is_revived |= attempt.was_deleted && !attempt.is_known;
         attempt.is_known = true;
+        attempt.part = attempt.part.or(spec.part);
     }
 
     /// Called before an Assignment is created with this spec, or changed to it.
@@ -101,9 +105,12 @@ impl World {
         let attempt = self.witness.attempt_mut(worker, name);
         if !attempt.has_copy {
             (attempt.mode, attempt.grace) = (spec.failover, spec.grace_seconds.cast_unsigned() * SECOND);
+            attempt.part = spec.part;
         }
-        if spec.desired == Desired::Stop {
-            self.check_stop(self.witness.attempt(worker, name));
+        match spec.desired {
+            Desired::Stop => self.check_stop(self.witness.attempt(worker, name)),
+            Desired::Run | Desired::Checkpoint => self.check_part_may_run(worker, name),
+            Desired::Hold => {}
         }
     }
 

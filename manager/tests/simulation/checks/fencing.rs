@@ -26,7 +26,7 @@ impl World {
     pub(super) fn check_overlaps(&mut self, index: usize) {
         self.workers().for_each(|worker| self.excuse_unfenced(worker));
         let starting = &self.witness.attempts[index];
-        for other in self.witness.running() {
+        for other in self.witness.running().filter(|other| !other.is_in_gang_with(starting)) {
             let fenced = [starting, other].iter().filter(|attempt| attempt.mode == Failover::Fenced).count();
             let is_same_job = other.job == starting.job;
             // A job that is submitted again writes to the same storage.

@@ -45,13 +45,16 @@ impl World {
         let holds = |stage: &Stage| stage.reservation().is_some() || matches!(stage, Stage::Claiming(_));
         let healed_at = self.healed_at();
         for (job, workload) in self.clusters.hub.workloads.iter() {
-            if !holds(&workload.status.stage) || self.witness.running().any(|attempt| attempt.job == *job) {
+            let stage = &workload.status.stage;
+            let runs = self.witness.running().any(|attempt| attempt.job == *job)
+                && !matches!(stage, Stage::Admitted(held) if self.lacks_a_part(job, held));
+            if !holds(stage) || runs {
                 self.witness.idle_since.remove(job);
                 continue;
             }
             let since = *self.witness.idle_since.entry(job.clone()).or_insert(self.now);
             let is_in_time = self.now <= since.max(healed_at) + LONGEST_IDLENESS;
-            self.require(is_in_time, "idle reservation", format_args!("{job} has run nothing since {since} ms"));
+            self.require(is_in_time, "idle reservation", format_args!("{job} has not run in full since {since} ms"));
         }
         self.witness.idle_since.retain(|job, _| self.clusters.hub.workloads.get(job).is_some());
     }
@@ -102,6 +105,7 @@ impl World {
         let busy: Vec<&Name> =
             self.witness.busy_queues.iter().filter(|(_, busy)| **busy).map(|(name, _)| name).collect();
         self.require(busy.is_empty(), "nothing left", format_args!("{busy:?} still report quota or workloads"));
+        self.check_no_debit_is_left();
         let is_empty = self.run_until(self.now + RECOVERY, |world| world.clusters.hub.workloads.is_empty());
         self.require(is_empty, "nothing left", format_args!("a Workload outlives its job"));
         let is_known = |world: &World, job: &Name| {

@@ -2,7 +2,9 @@
 
 mod attempts;
 mod fencing;
+mod gangs;
 mod healing;
+mod leases;
 mod moves;
 mod quota;
 mod reach;
@@ -12,7 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 
 use attempts::Attempt;
-use fleetq_core::{Action, Name, Observation, Report, Time, WorkerNews, WorkloadEdit};
+use fleetq_core::{Action, JobEdit, Name, Observation, Outcome, Report, Time, WorkerNews, WorkloadEdit};
+use leases::Leases;
 use reach::Reach;
 
 use crate::engine::{Ms, SECOND};
@@ -38,6 +41,7 @@ pub(crate) struct Witness {
     idle_since: BTreeMap<Name, Ms>,
     /// By ClusterQueue: whether it was last reported to hold or to await anything.
     busy_queues: BTreeMap<Name, bool>,
+    leases: Leases,
     writes: usize,
     /// Of anything but a beat or an echo, whether it landed or not.
     last_write: Ms,
@@ -62,6 +66,7 @@ impl World {
         if std::mem::replace(&mut self.witness.writes, writes) != writes {
             self.witness.last_write = self.now;
             self.check_quota();
+            self.check_debits();
         } else if self.now < self.witness.checked_at + SECOND {
             return;
         }
@@ -74,6 +79,8 @@ impl World {
     pub(crate) fn witness_observation(&mut self, observation: &Observation) {
         match observation {
             Observation::Worker(_, WorkerNews::Assignment(record)) => self.witness_news_of(record),
+            Observation::Worker(_, WorkerNews::AssignmentGone(_, id)) => self.witness_forgetting(id),
+            Observation::Lease(name, lease) => self.witness_lease(name, lease.as_ref()),
             Observation::ClusterQueue(name, Some(record)) => self.witness_queue(name, record),
             Observation::Worker(name, news) => self.witness_answer(self.clusters.index_of(name), news),
             _ => {}
@@ -84,10 +91,21 @@ impl World {
         match action {
             Action::Echo { .. } => return,
             Action::Assignment(_, id, edit) => self.witness_order(id, edit),
-            Action::Workload(key, WorkloadEdit::SetStatus(status)) => self.check_lowered_quota(key, status),
+            Action::Workload(key, WorkloadEdit::SetStatus(status)) => {
+                self.check_lowered_quota(key, status);
+                self.check_leased_stake(key, status);
+                self.check_leased_eviction(key, status);
+            }
+            Action::Job(
+                key,
+                JobEdit::Mirror(attempt) | JobEdit::Finish { attempt, outcome: Outcome::Succeeded, .. },
+            ) => {
+                self.check_summed_parts(key, attempt);
+            }
+            Action::Report(Report::Lease { name, status }) => self.witness_lease_report(name, status),
             Action::Announce(event) if *event.reason == *"Adopted" => self.tally.count(Seen::Adoption),
             Action::Report(Report::ClusterQueue { name, status, .. }) => {
-                let holds = status.usage.iter().any(|usage| usage.reserved != 0);
+                let holds = status.usage.iter().any(|usage| usage.reserved != 0) || status.leased.is_some();
                 self.witness.busy_queues.insert(name.clone(), holds || status.pending + status.reserving > 0);
             }
             _ => {}

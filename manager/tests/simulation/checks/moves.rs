@@ -1,7 +1,7 @@
 //! A running job is stopped only for a reason, and moved only from a lost worker to a place that awaits it.
 
 use fleetq_core::{Cause, Name, Reservation, Stage, Status};
-use fleetq_crds::fleet::{AssignmentSpec, Failover, Phase};
+use fleetq_crds::fleet::{AssignmentSpec, Failover};
 
 use super::attempts::Attempt;
 use crate::tally::Seen;
@@ -10,13 +10,19 @@ use crate::world::World;
 impl World {
     pub(super) fn serves(&self, attempt: &Attempt, held: &Reservation) -> bool {
         let cluster = &self.clusters.workers[attempt.worker].name;
-        held.attempt == attempt.number && held.target.as_ref().is_some_and(|target| target.cluster == *cluster)
+        held.attempt == attempt.number && held.clusters().contains(cluster)
     }
 
     /// Whether its Assignment is there and not final. One that a late create has brought back does not count.
     fn stands(&self, attempt: &Attempt) -> bool {
         let is_there = self.clusters.workers[attempt.worker].assignments.get(&attempt.name).is_some();
         is_there && attempt.end.is_none() && !attempt.was_deleted
+    }
+
+    /// Whether every part of it stands, or has succeeded and still shows that.
+    pub(super) fn is_intact(&self, attempt: &Attempt) -> bool {
+        let is_done = |part: &Attempt| part.part.is_some() && part.has_succeeded() && !part.was_deleted;
+        self.witness.whole(attempt, |part| self.stands(part) || is_done(part))
     }
 
     /// Called before a Workload's status is stored.
@@ -40,29 +46,48 @@ impl World {
     /// For an eviction that nobody has asked for.
     fn check_move(&mut self, job: &Name, held: &Reservation, cause: Option<Cause>) {
         self.note_losses();
-        let worker = self.clusters.index_of(&held.target.as_ref().unwrap().cluster);
-        let old = self.witness.attempt(worker, &AssignmentSpec::name_for(job, held.attempt.cast_signed()));
+        let name = AssignmentSpec::name_for(job, held.attempt.cast_signed());
+        let parts = held.clusters().iter().map(|cluster| self.witness.attempt(self.clusters.index_of(cluster), &name));
+        let lost: Vec<usize> = parts.filter(|part| part.was_lost).map(|part| part.worker).collect();
+        let old = self.witness.attempt(self.clusters.index_of(&held.clusters()[0]), &name);
         if cause == Some(Cause::WorkerLost) {
-            self.tally.count(if old.mode == Failover::Fenced { Seen::FencedMove } else { Seen::Move });
-        } else if !self.stands(old) {
+            self.tally.count(match (old.mode, old.part) {
+                (Failover::Fenced, None) => Seen::FencedMove,
+                (Failover::Fenced, Some(_)) => Seen::FencedSplitMove,
+                (_, None) => Seen::Move,
+                (_, Some(_)) => Seen::SplitMove,
+            });
+            if !held.charge.debits.is_empty() {
+                self.tally.count(Seen::HeroMove);
+            }
+        } else if !self.is_intact(old) {
             return;
         }
         self.require(old.mode != Failover::Never, "never moved", format_args!("{old} is evicted for {cause:?}"));
-        self.require(old.was_lost, "needless stop", format_args!("{old} is evicted for {cause:?}, and was not lost"));
+        self.require(
+            !lost.is_empty(),
+            "needless stop",
+            format_args!("{old} is evicted for {cause:?}, and was not lost"),
+        );
         let mut later = self.witness.attempts.iter().filter(|new| new.job == old.job && new.number > old.number);
-        let has_place = later.any(|new| new.was_held && new.worker != old.worker);
+        let avoids = |new: &Attempt, lost: usize| self.witness.whole(new, |part| part.was_held && part.worker != lost);
+        let has_place = later.any(|new| lost.iter().any(|lost| avoids(new, *lost)));
         self.require(has_place, "nowhere to go", format_args!("{old} is evicted for {cause:?} with no other place"));
     }
 
-    /// Called before its Assignment is told to stop, or is deleted by the manager.
-    pub(super) fn check_stop(&self, attempt: &Attempt) {
+    /// Whether its job is admitted for it, and has no result.
+    pub(super) fn is_awaited(&self, attempt: &Attempt) -> bool {
         let (hub, job) = (&self.clusters.hub, &attempt.job);
         let is_admitted = hub.workloads.get(job).is_some_and(|workload| match &workload.status.stage {
             Stage::Admitted(held) => self.serves(attempt, held) && !workload.deleting,
             _ => false,
         });
-        let is_open = hub.is_unfinished(job) && !self.has_ended_as(job, Phase::Succeeded);
-        let is_needless = is_admitted && is_open && self.stands(attempt);
+        is_admitted && hub.is_unfinished(job) && self.successes(job).next().is_none()
+    }
+
+    /// Called before its Assignment is told to stop, or is deleted by the manager.
+    pub(super) fn check_stop(&self, attempt: &Attempt) {
+        let is_needless = self.is_awaited(attempt) && self.stands(attempt) && self.is_intact(attempt);
         self.require(!is_needless, "needless stop", format_args!("{attempt} is stopped while it is admitted"));
     }
 }

@@ -11,7 +11,7 @@ use crate::tally::Excuse;
 use crate::world::World;
 
 /// The GPUs that its reservation holds.
-fn reserved(workload: &WorkloadRecord) -> i64 {
+pub(super) fn reserved(workload: &WorkloadRecord) -> i64 {
     let Some(grant) = workload.status.stage.reservation().map(|held| &held.pod_sets[0]) else { return 0 };
     let kept = grant.count - workload.status.reclaimable.get(&grant.name).unwrap_or(&0);
     i64::try_from(grant.usage.values().sum::<i128>()).unwrap() * i64::from(kept) / i64::from(grant.count)
@@ -71,8 +71,10 @@ impl World {
             let mut running: BTreeMap<&Name, i64> = BTreeMap::new();
             let is_untouched = |attempt: &Attempt| self.healthy_since(attempt.worker) <= attempt.ordered_at;
             for attempt in self.witness.running().filter(|attempt| is_there(&attempt.job) && is_untouched(attempt)) {
+                let parts = self.witness.running().filter(|part| part.is_in_gang_with(attempt) && is_untouched(part));
+                let pods: u32 = parts.map(|part| part.running_pods).sum();
                 let gpus = running.entry(&attempt.job).or_default();
-                *gpus = (self.submissions[&attempt.job].gpus() * i64::from(attempt.running_pods)).max(*gpus);
+                *gpus = (self.submissions[&attempt.job].gpus() * i64::from(pods)).max(*gpus);
             }
             let used: i64 = running.values().sum();
             self.require(used <= limit, "quota", format_args!("{queues:?} run on {used} GPUs of {limit}"));

@@ -88,7 +88,8 @@ impl World {
         self.tally.count(Seen::ManagerDeath);
         self.note_losses();
         self.witness.known_successes.clear();
-        self.witness.attempts.iter_mut().for_each(|attempt| attempt.is_known = false);
+        self.witness.attempts.iter_mut().for_each(|attempt| (attempt.is_known, attempt.shows_success) = (false, false));
+        self.forget_leases();
         for (reach, worker) in self.witness.workers.iter_mut().zip(&self.clusters.workers) {
             let is_unstored = self.manager.silent_shims.contains(&worker.name)
                 && !self.clusters.hub.silent_shims.contains(&worker.name);
@@ -107,6 +108,8 @@ impl World {
         if matches!(news, WorkerNews::Removed) {
             // That is how an administrator says that nothing runs there without a shim.
             self.witness.workers[worker].is_known_silent = false;
+            let there = self.witness.attempts.iter_mut().filter(|attempt| attempt.worker == worker);
+            there.for_each(|attempt| attempt.shows_success = false);
         }
         if !matches!(news, WorkerNews::Listed | WorkerNews::Beat(_) | WorkerNews::Overheard | WorkerNews::Answered) {
             return;

@@ -79,7 +79,8 @@ impl World {
     fn spec(&self, key: &Key, id: &AttemptId, new: &NewAssignment) -> AssignmentSpec {
         let manifest = new.launch.as_ref().map(|_| {
             let job = self.manager.core.job(key).unwrap();
-            manifest(&job.id.name, job.outline.counts[0], self.submissions[&job.id.uid].gpus(), job.edits)
+            let pods = new.part.map_or(job.outline.counts[0], |part| part.pods);
+            manifest(&job.id.name, pods, self.submissions[&job.id.uid].gpus(), job.edits)
         });
         assignment_spec(IDENTITY, &self.manager.core, key, id, new, manifest.unwrap_or_default())
     }

@@ -83,10 +83,11 @@ impl World {
                 crate::key(hub.workloads.name_at(version)),
                 hub.workloads.at(version).uid.clone(),
             ),
-            (Source::Configuration, Sight::Deleted(version)) => {
-                let Observation::Worker(name, _) = hub.configuration.at(version) else { unreachable!() };
-                return self.unregister(self.clusters.index_of(name));
-            }
+            (Source::Configuration, Sight::Deleted(version)) => match hub.configuration.at(version) {
+                Observation::Worker(name, _) => return self.unregister(self.clusters.index_of(name)),
+                Observation::Lease(name, _) => Observation::Lease(name.clone(), None),
+                other => unreachable!("nobody deletes {other:?}"),
+            },
             other => unreachable!("the manager does not watch for {other:?}"),
         };
         let registered = if let Observation::Worker(name, _) = &observation { Some(name.clone()) } else { None };

@@ -1,12 +1,14 @@
 //! One seed's run: a storm of faults and edits, the healing, and the end of every job.
 
 mod faults;
+mod leases;
 mod plots;
 mod scenario;
 mod stranger;
 mod users;
 
-pub(crate) use scenario::{LONE_QUEUE, LOWERED_QUOTA, Scenario};
+pub(crate) use leases::Leasing;
+pub(crate) use scenario::{COHORT, LONE_QUEUE, LOWERED_QUOTA, Scenario};
 pub(crate) use users::Submission;
 
 use crate::engine::{Ms, SECOND};
@@ -21,6 +23,7 @@ impl World {
         self.start_manager();
         self.workers().for_each(|worker| self.start_shim(worker));
         self.plan_users();
+        self.plan_leases();
         self.plan_faults();
         self.plan_plot();
         self.plan_stranger();

@@ -14,7 +14,19 @@ impl World {
                 let time = self.dice.pick(&[SECOND, time]);
                 self.at(time, World::replace_a_manager_that_reserves);
             }
+            4..7 => self.at(time, World::cut_off_a_part),
             _ => {}
+        }
+    }
+
+    /// One worker of a split gang is out of reach for long enough to be lost.
+    fn cut_off_a_part(&mut self) {
+        let held = self.clusters.hub.workloads.values().filter_map(|workload| workload.status.stage.reservation());
+        let split = held.map(|held| held.clusters()).filter(|clusters| clusters.len() > 1);
+        let workers: Vec<usize> = split.flatten().map(|cluster| self.clusters.index_of(cluster)).collect();
+        if let Some(worker) = self.choose(&workers) {
+            let lasts = self.scenario.timeout() + self.between(0, 60 * SECOND);
+            self.inflict(Fault::Partition(Cut::Hanging), worker, lasts);
         }
     }
 

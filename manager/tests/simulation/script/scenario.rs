@@ -2,13 +2,17 @@
 
 use fleetq_core::*;
 
-use crate::build::{QueueEdits, member, queue, secs};
+use super::Leasing;
+use crate::build::{QueueEdits, cohort, member, queue, secs};
 use crate::engine::{Ms, SECOND, millis};
 use crate::world::World;
 use crate::{Dice, key};
 
 /// The first two share a cohort.
 pub(super) const QUEUES: [&str; 3] = ["a", "b", LONE_QUEUE];
+pub(crate) const COHORT: &str = "org";
+/// In runs with leases, the third queue of the cohort.
+pub(super) const HERO_QUEUE: &str = "h";
 pub(crate) const LONE_QUEUE: &str = "c";
 pub(super) const LONE_QUOTA: i64 = 8;
 pub(crate) const LOWERED_QUOTA: i64 = 4;
@@ -23,6 +27,8 @@ pub(crate) struct Scenario {
     quotas: [i64; 3],
     pub(super) storm_ends: Ms,
     pub(super) has_stranger: bool,
+    pub(super) splits_gangs: bool,
+    pub(crate) leasing: Option<Leasing>,
     /// Whether many of the manager's requests land a second time, during the whole storm.
     repeats: bool,
 }
@@ -34,10 +40,15 @@ impl Scenario {
             fair_sharing: dice.one_in(4).then_some(FairSharing::FinalThenInitialShare),
             ..Settings::default()
         };
+        // A gang that needs two workers must also have the quota for that, and often a third worker to move to.
+        let splits_gangs = dice.one_in(2);
+        let (workers, first_quotas) = if splits_gangs { ([2, 3, 3, 4], [16, 24]) } else { ([2, 2, 3, 3], [8, 16]) };
         Self {
             settings,
-            nodes: (0..dice.pick(&[2, 3])).map(|_| dice.pick(&[1, 2, 2])).collect(),
-            quotas: [dice.pick(&[8, 16]), dice.pick(&[4, 8]), LONE_QUOTA],
+            nodes: (0..dice.pick(&workers)).map(|_| dice.pick(&[1, 1 + usize::from(!splits_gangs), 2])).collect(),
+            quotas: [dice.pick(&first_quotas), dice.pick(&[4, 8]), LONE_QUOTA],
+            splits_gangs,
+            leasing: dice.one_in(2).then(|| Leasing::draw(dice)),
             storm_ends: dice.pick(&[30, 60, 90]) * SECOND,
             has_stranger: dice.one_in(5),
             repeats: dice.one_in(6),
@@ -54,7 +65,18 @@ impl Scenario {
 
     /// Queues, and the GPUs that they may hold between them.
     pub(crate) fn limits(&self) -> [(&'static [&'static str], i64); 2] {
-        [(&QUEUES[..2], self.quotas[0] + self.quotas[1]), (&QUEUES[2..], self.quotas[2])]
+        const MEMBERS: &[&str] = &[QUEUES[0], QUEUES[1], HERO_QUEUE];
+        let shared = MEMBERS.iter().chain([&COHORT]).map(|owner| self.nominal(owner)).sum();
+        [(MEMBERS, shared), (&QUEUES[2..], self.quotas[2])]
+    }
+
+    /// The GPUs that a queue or the cohort has of its own.
+    pub(crate) fn nominal(&self, owner: &str) -> i64 {
+        match owner {
+            HERO_QUEUE => self.leasing.map_or(0, |leasing| leasing.hero_quota),
+            COHORT => self.leasing.map_or(0, |leasing| leasing.cohort_quota),
+            _ => QUEUES.iter().position(|queue| *queue == owner).map_or(0, |index| self.quotas[index]),
+        }
     }
 }
 
@@ -75,7 +97,12 @@ impl World {
         self.workers().for_each(|worker| self.create_cluster(worker));
 
         let [a, b, c] = self.scenario.quotas;
-        for (name, record) in QUEUES.into_iter().zip([member("org", a), member("org", b), queue(c)]) {
+        let mut queues = Vec::from_iter(QUEUES.into_iter().zip([member(COHORT, a), member(COHORT, b), queue(c)]));
+        if let Some(Leasing { hero_quota, cohort_quota, .. }) = self.scenario.leasing {
+            self.configure("cohort", Observation::Cohort(COHORT.into(), Some(cohort(None, cohort_quota))));
+            queues.push((HERO_QUEUE, member(COHORT, hero_quota)));
+        }
+        for (name, record) in queues {
             let record = if self.dice.one_in(3) { record } else { record.preempting().reclaiming() };
             let record = if self.dice.one_in(5) { record.strict() } else { record };
             self.create_queue(name, record);

@@ -52,7 +52,7 @@ impl World {
             manifest: manifest(STRANGER, 1, GPUS, 0),
             ..AssignmentSpec::default()
         };
-        let submission = Submission { name: STRANGER.into(), spec: job(STRANGER, GPUS).lasting(20), fails: false };
+        let submission = Submission::plain(STRANGER, job(STRANGER, GPUS).lasting(20));
         self.submissions.insert(STRANGER.into(), submission);
         let name = AssignmentSpec::name_for(STRANGER, 1);
         self.witness_attempt(0, &name, &spec);

@@ -4,7 +4,7 @@ use fleetq_core::{Failover, JobRecord, Mark, Name, PriorityClass, Time};
 use fleetq_crds::fleet::SHIM_HEARTBEAT;
 
 use super::STORM_BEGINS;
-use super::scenario::{CANARY_QUEUE, LONE_QUEUE, LONE_QUOTA, QUEUES};
+use super::scenario::{CANARY_QUEUE, HERO_QUEUE, LONE_QUEUE, LONE_QUOTA, QUEUES};
 use crate::GPU;
 use crate::build::{Spec, gang};
 use crate::engine::{Actor, SECOND};
@@ -17,11 +17,18 @@ pub(crate) struct Submission {
     pub(crate) name: Name,
     /// As it was submitted.
     pub(crate) spec: Spec,
-    /// Whether its pods come to a bad end.
+    /// Whether its pods come to a bad end. If it is split, only those of its last part do.
     pub(crate) fails: bool,
+    max_clusters: u32,
+    /// Whether its first part is done within seconds, however long the others run.
+    pub(crate) is_uneven: bool,
 }
 
 impl Submission {
+    pub(super) fn plain(name: &str, spec: Spec) -> Self {
+        Self { name: name.into(), spec, fails: false, max_clusters: 1, is_uneven: false }
+    }
+
     /// For one pod.
     pub(crate) fn gpus(&self) -> i64 {
         self.spec.pod_sets[0].requests.get(GPU).copied().unwrap_or(0)
@@ -85,27 +92,51 @@ impl World {
     }
 
     fn submit_any(&mut self, name: &str) {
+        if self.scenario.splits_gangs && self.dice.one_in(3) {
+            let queue = self.dice.pick(&QUEUES[..2]);
+            return self.submit_wide(name, queue);
+        }
         let dice = &mut self.dice;
         let spec = gang(dice.pick(&QUEUES), dice.pick(&[1, 1, 2]), dice.pick(&[2, 4, 4]));
+        let spec = if dice.one_in(8) { spec.on("w0") } else { spec };
+        let max_clusters = if self.scenario.splits_gangs { dice.pick(&[1, 2]) } else { 1 };
+        self.submit_with_any_conduct(name, spec, max_clusters);
+    }
+
+    /// It is too large for a worker of one node, and fits any two workers.
+    fn submit_wide(&mut self, name: &str, queue: &str) {
+        let ((pods, gpus), max_clusters) = (self.dice.pick(&[(2, 8), (3, 4), (4, 4)]), self.dice.pick(&[2, 2, 3]));
+        self.submit_with_any_conduct(name, gang(queue, pods, gpus), max_clusters);
+    }
+
+    pub(super) fn submit_hero(&mut self, name: &str) {
+        if self.scenario.splits_gangs && self.dice.one_in(2) {
+            return self.submit_wide(name, HERO_QUEUE);
+        }
+        let spec = gang(HERO_QUEUE, self.dice.pick(&[1, 2, 2]), 4);
+        self.submit_with_any_conduct(name, spec, 1);
+    }
+
+    fn submit_with_any_conduct(&mut self, name: &str, spec: Spec, max_clusters: u32) {
+        let dice = &mut self.dice;
         let spec =
             spec.priority(dice.pick(&[0, 0, 1, 2])).grace(dice.pick(&[1, 5, 20])).exiting_in(dice.pick(&[0, 2, 60]));
         let spec = if dice.one_in(2) { spec.lasting(dice.pick(&[0, 1, 8, 25, 50])) } else { spec };
         let spec = if dice.one_in(2) { spec.saving_every(60).saving_in(1) } else { spec };
-        let spec = if dice.one_in(8) { spec.on("w0") } else { spec };
-        let (fails, mode) = (dice.one_in(8), self.any_mode());
-        self.submit(Submission { name: name.into(), spec, fails }, mode);
+        let (fails, is_uneven, mode) = (dice.one_in(8), dice.one_in(4), self.any_mode());
+        self.submit(Submission { name: name.into(), spec, fails, max_clusters, is_uneven }, mode);
     }
 
     /// It takes all the quota of the lone queue.
     pub(super) fn submit_large(&mut self, name: &str, priority: i32) {
         let (spec, mode) = (gang(LONE_QUEUE, 2, LONE_QUOTA / 2).priority(priority).lasting(8), self.any_mode());
-        self.submit(Submission { name: name.into(), spec, fails: false }, mode);
+        self.submit(Submission::plain(name, spec), mode);
     }
 
     fn submit(&mut self, submission: Submission, failover: Option<Failover>) -> Name {
         let uid: Name = format!("{}u{}", submission.name, self.submissions.len()).into();
         let mut job = submission.spec.job(&submission.name, Time(self.time_of(Actor::Manager)));
-        (job.id.uid, job.failover) = (uid.clone(), failover);
+        (job.id.uid, job.failover, job.max_clusters) = (uid.clone(), failover, submission.max_clusters);
         self.note(format_args!("user submits {uid}: {failover:?}, {:?}", submission.spec));
         self.clusters.hub.jobs.put(&uid, job);
         self.submissions.insert(uid.clone(), submission);
@@ -118,7 +149,7 @@ impl World {
         let Some(worker) = self.choose(&healthy) else { return };
         if self.worker(worker).beats.get(SHIM_HEARTBEAT).is_some() {
             let spec = gang(CANARY_QUEUE, 1, 0).on(&self.worker(worker).name).lasting(0);
-            let uid = self.submit(Submission { name: CANARY_QUEUE.into(), spec, fails: false }, None);
+            let uid = self.submit(Submission::plain(CANARY_QUEUE, spec), None);
             self.watch_canary(worker, uid);
         }
     }
@@ -131,6 +162,8 @@ impl World {
         self.note(format_args!("user: {edit:?} {uid}"));
         self.tally.count(Seen::UserEdit);
         let (mode, class) = (self.any_mode(), self.between(0, 3).to_string());
+        let size = self.submissions[&uid].spec.pod_sets[0].count;
+        let other_size = if size == 1 { 2 } else { size - 1 };
         let hub = &mut self.clusters.hub;
         let mut edit_job = |change: &dyn Fn(&mut JobRecord)| _ = hub.jobs.edit(&uid, change);
         match edit {
@@ -140,7 +173,7 @@ impl World {
                 self.at(time.min(self.scenario.storm_ends), move |world| world.resume(&uid));
             }
             Edit::Resume => self.resume(&uid),
-            Edit::Resize => edit_job(&|job| job.outline.counts[0] = 3 - job.outline.counts[0]),
+            Edit::Resize => edit_job(&|job| job.outline.counts[0] = size + other_size - job.outline.counts[0]),
             Edit::Reprioritise => {
                 edit_job(&|job| job.outline.priority_class = Some(PriorityClass::Workload(class.as_str().into())));
             }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use fleetq_crds::Amounts;
-use fleetq_crds::fleet::{ASSIGNMENT_LABEL, LAST_CHECKPOINT_ANNOTATION, PLACEMENT_GATE};
+use fleetq_crds::fleet::{ASSIGNMENT_LABEL, LAST_CHECKPOINT_ANNOTATION, PLACEMENT_GATE, Part};
 use fleetq_crds::kueue::POD_SET_LABEL;
 use fleetq_worker_shim::records::{Job, Member, Pod, PodPhase, PodView};
 use serde_json::{Value, json};
@@ -39,6 +39,10 @@ fn member(pod: &Pod) -> &Member {
 impl World {
     fn submission_of(&self, worker: usize, pod: &Pod) -> &Submission {
         &self.submissions[&self.witness.attempt(worker, &member(pod).assignment).job]
+    }
+
+    fn part_of(&self, worker: usize, pod: &Pod) -> Option<Part> {
+        self.witness.attempt(worker, &member(pod).assignment).part
     }
 
     /// Stores a change, and has the Job controller look at it.
@@ -87,11 +91,13 @@ impl World {
         let Some(pod) = self.clusters.workers[worker].pods.get(&name).filter(|pod| !member(pod).deleting) else {
             return;
         };
-        let (attempt, run_time) =
-            (member(pod).assignment.clone(), self.submission_of(worker, pod).spec.conduct.run_time);
+        let (attempt, submission) = (member(pod).assignment.clone(), self.submission_of(worker, pod));
+        let is_early = submission.is_uneven && self.part_of(worker, pod).is_some_and(|part| part.index == 0);
+        let run_time =
+            if self.is_closing || is_early { Some(SECOND) } else { submission.spec.conduct.run_time.map(millis) };
         self.edit_pod(worker, &name, |pod, _| pod.phase = PodPhase::Running);
         self.witness_pod_start(worker, &attempt);
-        if let Some(run_time) = if self.is_closing { Some(SECOND) } else { run_time.map(millis) } {
+        if let Some(run_time) = run_time {
             let time = self.now + run_time + self.between(0, SECOND);
             self.in_cluster(worker, time, move |world| world.complete_pod(worker, &name));
         }
@@ -101,7 +107,8 @@ impl World {
     pub(crate) fn complete_pod(&mut self, worker: usize, name: &str) {
         let is_running = |pod: &&Pod| pod.phase == PodPhase::Running && !member(pod).deleting;
         let Some(pod) = self.clusters.workers[worker].pods.get(name).filter(is_running) else { return };
-        let (fails, job) = (self.submission_of(worker, pod).fails, owner_of(pod).1.to_owned());
+        let is_last = self.part_of(worker, pod).is_none_or(|part| part.index + 1 == part.parts);
+        let (fails, job) = (self.submission_of(worker, pod).fails && is_last, owner_of(pod).1.to_owned());
         let counters = self.worker(worker).counters.entry(job).or_default();
         *if fails { &mut counters.failed } else { &mut counters.succeeded } += 1;
         self.end_pod(worker, name, if fails { PodPhase::Failed } else { PodPhase::Succeeded });
