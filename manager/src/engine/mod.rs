@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail};
 use fleetq_client::Client;
-use fleetq_core::{Action, Core, Key, Name, Observation, Report, Time, WorkerNews, WriteResult};
+use fleetq_core::{Action, Core, Name, Observation, Time, WorkerNews, WriteResult};
 use fleetq_crds::fleet::beat_period;
 use futures::FutureExt;
 pub(crate) use store::Store;
@@ -196,25 +196,13 @@ impl Engine {
                     continue;
                 }
                 Action::Report(report) => {
-                    self.report(report, now);
+                    self.metrics.on_report(&report);
+                    self.publisher.on_report(report, now);
                     continue;
                 }
             };
             self.writes.spawn(write);
         }
-    }
-
-    fn report(&mut self, mut report: Report, now: Time) {
-        if let Report::Lease { status, .. } = &mut report {
-            // People know a hero by its job's name, and the core by its Workload's.
-            for hero in &mut status.heroes {
-                if let Some(job) = self.core.job(hero) {
-                    *hero = Key::new(hero.namespace.clone(), job.id.name.clone());
-                }
-            }
-        }
-        self.metrics.on_report(&report);
-        self.publisher.on_report(report, now);
     }
 }
 
