@@ -120,6 +120,8 @@ fn the_demo_runs_to_its_summary_and_leaves_nothing() {
         assert!(says(&["Team language", "borrowing"]) && says(&["waiting"]), "{output}");
         assert!(says(&["vision/segment moved from eu-west to ap-south"]), "{output}");
         assert!(says(&["speech/transcribe-eu could not leave eu-west"]), "{output}");
+        assert!(says(&["frontier/hero ran as one gang under the lease launch", " and "]), "{output}");
+        assert!(says(&["language gave", "has them back"]), "{output}");
         assert!(!output.contains('\x1b'), "{output}");
         Ok(())
     });

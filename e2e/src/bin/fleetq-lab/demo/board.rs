@@ -7,11 +7,11 @@ use fleetq_lab::Run;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use super::progress::{Progress, State};
-use super::scenario::{REGIONS, TEAMS};
+use super::scenario::{LEASE, REGIONS, TEAMS};
 use crate::say;
 
 /// Keeps a row within 120 columns.
-const DETAIL_WIDTH: usize = 64;
+const DETAIL_WIDTH: usize = 60;
 
 pub(super) struct Board {
     screen: ProgressBar,
@@ -27,9 +27,9 @@ impl Board {
         Ok(Self { screen, told: Vec::new() })
     }
 
-    pub(super) fn show(&mut self, elapsed: Duration, jobs: &[Progress]) -> Result<()> {
+    pub(super) fn show(&mut self, elapsed: Duration, jobs: &[Progress], leased: &[(String, u64)]) -> Result<()> {
         if !self.screen.is_hidden() {
-            self.screen.set_message(table(elapsed, jobs));
+            self.screen.set_message(table(elapsed, jobs, leased));
             return Ok(());
         }
         for (number, job) in jobs.iter().enumerate() {
@@ -49,10 +49,10 @@ impl Board {
 
 fn row(job: &Progress, detail: &str) -> String {
     let (title, size) = (job.submission.title(), job.submission.size());
-    format!("{title:<22} {size:<7} {:<10} {:<9} {detail}", job.state, job.cluster).trim_end().to_owned()
+    format!("{title:<22} {size:<7} {:<10} {:<16} {detail}", job.state, job.cluster).trim_end().to_owned()
 }
 
-fn table(elapsed: Duration, jobs: &[Progress]) -> String {
+fn table(elapsed: Duration, jobs: &[Progress], leased: &[(String, u64)]) -> String {
     let in_use = |counts: &dyn Fn(&Run) -> bool| -> u64 {
         jobs.iter().flat_map(|job| &job.runs).filter(|run| run.is_running() && counts(run)).map(|run| run.gpus).sum()
     };
@@ -64,10 +64,14 @@ fn table(elapsed: Duration, jobs: &[Progress]) -> String {
     lines.push(String::new());
     for team in &TEAMS {
         let (used, quota) = (in_use(&|run| run.namespace == team.name), u64::from(team.quota));
-        let note = if used > quota { format!("  borrows {}", used - quota) } else { String::new() };
+        let note = match leased.iter().find(|(donor, _)| donor == team.name) {
+            Some((_, gpus)) => format!("  gives {gpus} to the lease {LEASE}"),
+            None if used > quota => format!("  borrows {}", used - quota),
+            None => String::new(),
+        };
         lines.push(format!("  {:<9} {used:>2} of {quota:<2}  {}{note}", team.name, bar(used, quota)));
     }
-    lines.push(format!("\n{:<22} {:<7} {:<10} {:<9} NODES, OR WHY NOT", "JOB", "GPUS", "STATE", "REGION"));
+    lines.push(format!("\n{:<22} {:<7} {:<10} {:<16} NODES, OR WHY NOT", "JOB", "GPUS", "STATE", "REGION"));
     lines.extend(jobs.iter().map(|job| row(job, &short_detail(job))));
     lines.join("\n")
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleetq_lab::{EXIT_REASON, GPUS_PER_NODE, Job, RACK_LABEL, REGION_LABEL};
+use fleetq_lab::{EXIT_REASON, GPUS_PER_NODE, Job, Lease, RACK_LABEL, REGION_LABEL, RUN_SECONDS};
 
 pub(super) struct Region {
     pub name: &'static str,
@@ -27,6 +27,7 @@ pub(super) struct Submission {
     pub region: Option<&'static str>,
     pub needs_one_rack: bool,
     pub runs_out_of_memory: bool,
+    pub max_clusters: u32,
 }
 
 pub(super) const COHORT: &str = "company";
@@ -49,16 +50,26 @@ pub(super) const TEAMS: [Team; 3] =
 
 pub(super) const SUBMISSIONS: [Submission; 8] = [
     // More than its team owns. Two regions have the GPUs, and only one has them in one rack.
-    Submission { needs_one_rack: true, ..submission(0, "language", "pretrain", (4, 8), 16) },
+    Submission { needs_one_rack: true, ..submission(0, "language", "pretrain", (4, 8), 14) },
     Submission { region: Some("eu-west"), ..submission(1, "speech", "transcribe-eu", (2, 4), 11) },
     submission(2, "vision", "segment", (1, 8), 14),
     Submission { runs_out_of_memory: true, ..submission(3, "vision", "big-batch", (1, 4), 6) },
     // These two find too little quota left, and the small one after them passes.
-    submission(4, "speech", "synthesize", (2, 8), 8),
-    submission(5, "language", "ablation", (1, 8), 7),
+    submission(4, "speech", "synthesize", (2, 8), 5),
+    submission(5, "language", "ablation", (1, 8), 5),
     submission(6, "vision", "evaluate", (4, 1), 5),
-    submission(8, "vision", "distill", (2, 8), 7),
+    submission(8, "vision", "distill", (2, 8), 5),
 ];
+
+/// It owns nothing, so all that its job gets comes from the lease.
+pub(super) const HERO_TEAM: Team = Team { name: "frontier", quota: 0 };
+pub(super) const LEASE: &str = "launch";
+/// Larger than any region. It comes once the outage is over and every other job has had its turn.
+pub(super) static HERO: Submission = Submission { max_clusters: 2, ..submission(0, HERO_TEAM.name, "hero", (5, 8), 2) };
+
+pub(super) fn lease() -> Lease {
+    Lease::new(LEASE, HERO_TEAM.name, COHORT)
+}
 
 const fn submission(at: u32, team: &'static str, name: &'static str, size: (u32, u32), seconds: u32) -> Submission {
     Submission {
@@ -71,6 +82,7 @@ const fn submission(at: u32, team: &'static str, name: &'static str, size: (u32,
         region: None,
         needs_one_rack: false,
         runs_out_of_memory: false,
+        max_clusters: 1,
     }
 }
 
@@ -98,7 +110,15 @@ impl Submission {
         if self.runs_out_of_memory {
             job = job.fails_with(OUT_OF_MEMORY).pod_annotation(EXIT_REASON, "OOMKilled");
         }
+        if self.is_hero() {
+            // The demo ends it, so that the lease's status cannot come and go unseen.
+            job = job.max_clusters(self.max_clusters).pod_annotation(RUN_SECONDS, "forever");
+        }
         job
+    }
+
+    pub(super) fn is_hero(&self) -> bool {
+        self.team == HERO_TEAM.name
     }
 
     pub(super) fn title(&self) -> String {

@@ -4,23 +4,24 @@ use std::time::Instant;
 
 use fleetq_lab::{Run, peak_gpus};
 
+use super::hero::Gifts;
 use super::progress::{Progress, State};
-use super::scenario::{LOST_REGION, OUT_OF_MEMORY, REGIONS, TEAMS, cohort_quota};
+use super::scenario::{HERO, LEASE, LOST_REGION, OUT_OF_MEMORY, REGIONS, TEAMS, cohort_quota};
 
-pub(super) fn report(jobs: &[Progress], cut: Option<Instant>) -> String {
+pub(super) fn report(jobs: &[Progress], cut: Option<Instant>, gifts: Option<&Gifts>) -> String {
     let mut lines =
-        vec![format!("{:<22} {:<7} {:<10} {:<9} {:>8} {:>8}", "JOB", "GPUS", "RESULT", "REGION", "QUEUED", "RAN")];
+        vec![format!("{:<22} {:<7} {:<10} {:<16} {:>8} {:>8}", "JOB", "GPUS", "RESULT", "REGION", "QUEUED", "RAN")];
     for job in jobs {
         let start = job.charged_runs().map(|run| run.start).min();
         let seconds = |span: Option<std::time::Duration>| {
             span.map_or("-".to_owned(), |span| format!("{:.1} s", span.as_secs_f64()))
         };
         lines.push(format!(
-            "{:<22} {:<7} {:<10} {:<9} {:>8} {:>8}",
+            "{:<22} {:<7} {:<10} {:<16} {:>8} {:>8}",
             job.submission.title(),
             job.submission.size(),
             job.state,
-            job.runs.first().map_or("-", |run| &run.cluster),
+            Some(regions(job).join(",")).filter(|all| !all.is_empty()).as_deref().unwrap_or("-"),
             seconds(start.map(|start| start - job.submitted)),
             seconds(job.runs.iter().map(Run::duration).max()),
         ));
@@ -35,6 +36,7 @@ pub(super) fn report(jobs: &[Progress], cut: Option<Instant>) -> String {
         lines.push(format!("{} needed one rack, and got {} in {}.", job.submission.title(), run.rack(), run.cluster));
     }
     lines.extend(jobs.iter().filter_map(|job| through_the_outage(job, cut?)));
+    lines.extend(under_the_lease(jobs, gifts.map_or(&[], Vec::as_slice)));
     let charged: Vec<_> = jobs.iter().flat_map(Progress::charged_runs).collect();
     let runs = || charged.iter();
     let used = REGIONS.iter().filter(|region| runs().any(|run| run.cluster == region.name)).count();
@@ -49,8 +51,29 @@ pub(super) fn report(jobs: &[Progress], cut: Option<Instant>) -> String {
     lines.join("\n")
 }
 
+fn regions(job: &Progress) -> Vec<&str> {
+    let all = REGIONS.iter().map(|region| region.name);
+    all.filter(|region| job.runs.iter().any(|run| run.cluster == *region)).collect()
+}
+
+fn under_the_lease(jobs: &[Progress], gifts: &[(String, u64)]) -> Vec<String> {
+    let Some(hero) = jobs.iter().find(|job| job.submission.is_hero() && !job.runs.is_empty()) else {
+        return Vec::new();
+    };
+    let part = |region| format!("{} pods in {region}", hero.runs.iter().filter(|run| run.cluster == region).count());
+    let parts = Vec::from_iter(regions(hero).into_iter().map(part)).join(" and ");
+    let mut lines = vec![format!("{} ran as one gang under the lease {LEASE}, with {parts}.", HERO.title())];
+    for (team, gpus) in gifts {
+        let victims = jobs.iter().filter(|job| job.submission.team == team && !job.displaced.is_empty());
+        let victims = Vec::from_iter(victims.map(|job| job.submission.name)).join(" and ");
+        let cost = if victims.is_empty() { "no job".to_owned() } else { victims };
+        lines.push(format!("  {team} gave {gpus} GPUs, which stopped {cost}, and has them back."));
+    }
+    lines
+}
+
 fn through_the_outage(job: &Progress, cut: Instant) -> Option<String> {
-    let (title, run) = (job.submission.title(), job.runs.first()?);
+    let (title, run) = (job.submission.title(), job.displaced.first().or(job.runs.first())?);
     if job.left_behind.is_empty() {
         let stayed = run.cluster == LOST_REGION && run.start < cut && run.end.is_none_or(|end| end > cut);
         return stayed.then(|| format!("{title} could not leave {LOST_REGION}, and ran on through the cut."));
@@ -60,11 +83,17 @@ fn through_the_outage(job: &Progress, cut: Instant) -> Option<String> {
 }
 
 /// Each way in which the jobs did not end as they should.
-pub(super) fn faults(jobs: &[Progress]) -> Vec<String> {
+pub(super) fn faults(jobs: &[Progress], gifts: Option<&Gifts>) -> Vec<String> {
     let named = |job: &Progress| Some(format!("{} {}", job.submission.title(), fault(job)?));
     let mut faults: Vec<_> = jobs.iter().filter_map(named).collect();
     if jobs.iter().all(|job| job.left_behind.is_empty()) {
         faults.push(format!("no job moved out of {LOST_REGION}"));
+    }
+    let needed = u64::from(HERO.pods * HERO.gpus_per_pod);
+    match gifts.map(|gifts| gifts.iter().map(|(_, gpus)| gpus).sum::<u64>()) {
+        None => faults.push("the lease did not take quota and give it back".to_owned()),
+        Some(taken) if taken != needed => faults.push(format!("the lease took {taken} GPUs for a hero of {needed}")),
+        Some(_) => {}
     }
     let peak = peak_gpus(&jobs.iter().flat_map(Progress::charged_runs).collect::<Vec<_>>());
     if peak > cohort_quota() {
@@ -74,18 +103,26 @@ pub(super) fn faults(jobs: &[Progress]) -> Vec<String> {
 }
 
 fn fault(job: &Progress) -> Option<String> {
-    let Progress { submission, state, cluster, detail, runs, left_behind, .. } = job;
+    let Progress { submission, state, cluster, detail, runs, left_behind, displaced, preemptions, .. } = job;
+    let after_the_cut = displaced.first().or(runs.first());
     let expected = if submission.runs_out_of_memory { State::Failed } else { State::Succeeded };
     let explains = |run: &Run| detail.contains(&run.node) && detail.contains(&OUT_OF_MEMORY.to_string());
     if *state != expected {
         Some(format!("should have {expected}, and is {state}: {detail}"))
     } else if runs.len() != submission.pods as usize || runs.iter().any(Run::is_running) {
         Some(format!("should have run each of its {} pods once: {runs:?}", submission.pods))
-    } else if left_behind.iter().any(|run| run.cluster != LOST_REGION || *cluster == LOST_REGION) {
+    } else if left_behind
+        .iter()
+        .any(|run| run.cluster != LOST_REGION || after_the_cut.is_none_or(|next| next.cluster == LOST_REGION))
+    {
         Some(format!("ran twice, and not to leave {LOST_REGION}: {left_behind:?}"))
     } else if left_behind.len() > runs.len() || left_behind.iter().any(Run::is_running) {
         Some(format!("should have left one copy behind, and that stopped: {left_behind:?}"))
-    } else if runs.iter().any(|run| run.cluster != *cluster) {
+    } else if *preemptions > 1 || displaced.len() as u64 > preemptions * u64::from(submission.pods) {
+        Some(format!("should have made way at most once, and was preempted {preemptions} times: {displaced:?}"))
+    } else if submission.is_hero() && regions(job).len() != submission.max_clusters as usize {
+        Some(format!("should have had {} regions: {runs:?}", submission.max_clusters))
+    } else if runs.iter().any(|run| !job.names(&run.cluster)) {
         Some(format!("names the cluster {cluster:?}, and ran elsewhere: {runs:?}"))
     } else if submission.region.is_some_and(|region| region != cluster) {
         Some(format!("ran in {cluster}, which its cluster selector rules out"))
@@ -105,7 +142,7 @@ mod tests {
     use super::super::scenario::SUBMISSIONS;
     use super::*;
 
-    /// Every job as it should end, one after another in `eu-west`, but for one that moves from there.
+    /// Every job as it should end, one after another in `eu-west`, but for one that moves from there, and the hero.
     fn flawless() -> Vec<Progress> {
         let origin = Instant::now();
         let ended = |(second, submission): (u64, _)| {
@@ -124,17 +161,19 @@ mod tests {
             job.runs = vec![run; submission.pods as usize];
             job
         };
-        let mut jobs: Vec<_> = (0..).zip(&SUBMISSIONS).map(ended).collect();
+        let mut jobs: Vec<_> = (0..).zip(SUBMISSIONS.iter().chain([&HERO])).map(ended).collect();
         let moved = &mut jobs[2];
         moved.left_behind = moved.runs.clone();
         (moved.cluster, moved.runs[0].cluster) = ("ap-south".to_owned(), "ap-south".to_owned());
+        let hero = &mut jobs[SUBMISSIONS.len()];
+        (hero.cluster, hero.runs[0].cluster) = ("us-east,eu-west".to_owned(), "us-east".to_owned());
         jobs
     }
 
     fn faults_after(harm: impl FnOnce(&mut [Progress])) -> String {
         let mut jobs = flawless();
         harm(&mut jobs);
-        faults(&jobs).join("\n")
+        faults(&jobs, Some(&vec![("vision".to_owned(), 40)])).join("\n")
     }
 
     #[test]
@@ -149,6 +188,11 @@ mod tests {
         assert!(faults_after(|jobs| jobs[2].left_behind.clear()).contains("no job moved"));
         assert!(faults_after(|jobs| jobs[2].left_behind[0].end = None).contains("and that stopped"));
         assert!(faults_after(|jobs| jobs[1].left_behind = jobs[1].runs.clone()).contains("ran twice"));
+        assert!(faults_after(|jobs| jobs[4].displaced = jobs[4].runs.clone()).contains("was preempted 0 times"));
+        assert!(faults_after(|jobs| jobs[4].preemptions = 2).contains("made way at most once"));
+        assert!(faults_after(|jobs| jobs[8].runs[0].cluster = "eu-west".to_owned()).contains("have had 2 regions"));
+        assert_eq!(faults(&flawless(), None), ["the lease did not take quota and give it back"]);
+        assert_eq!(faults(&flawless(), Some(&Vec::new())), ["the lease took 0 GPUs for a hero of 40"]);
         let strays = |jobs: &mut [Progress]| {
             jobs[1].cluster = "us-east".to_owned();
             for run in &mut jobs[1].runs {
