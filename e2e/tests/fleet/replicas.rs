@@ -91,6 +91,15 @@ async fn assert_late_leader_is_harmless(t: &Tenant<'_>, cluster: &Cluster, job: 
     Ok(())
 }
 
+async fn assert_only_the_leader_has_metrics(t: &Tenant<'_>) -> Result<()> {
+    let (leader, standby) = leader_and_standby(t.manager()).await?;
+    for (replica, expected) in [(leader, true), (standby, false)] {
+        let (what, page) = ("only the leader shows the lease", async || t.manager().metrics(replica).await);
+        eventually(what, page, |page| page.contains(&t.name("launch")) == expected).await?;
+    }
+    Ok(())
+}
+
 /// Stops the leader as a rolling update does, and leaves it stopped.
 async fn assert_hands_over(cluster: &Cluster) -> Result<()> {
     let (leader, standby) = leader_and_standby(cluster).await?;
@@ -118,7 +127,10 @@ fn a_standby_manager_takes_over_from_a_leader_that_is_killed_frozen_or_stopped()
         t.worker(0).wait("Heartbeat", fleetq_crds::fleet::ROLL_CALL, |_| true).await?;
         leader.start().await?;
 
+        t.create(fleetq_lab::Lease::of(t, "launch", "q", "org")).await?;
+        assert_only_the_leader_has_metrics(t).await?;
         assert_late_leader_is_harmless(t, t.manager(), "frozen").await?;
+        assert_only_the_leader_has_metrics(t).await?;
         assert_hands_over(t.manager()).await?;
         run(t, "stopped").await?;
         assert_each_runs_once(t, &["first", "killed", "frozen", "stopped"]);

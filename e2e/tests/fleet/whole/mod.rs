@@ -8,6 +8,7 @@ mod edits;
 mod failover;
 mod faults;
 mod flavors;
+mod lease_status;
 mod mutations;
 mod plugin;
 mod pod_counts;
