@@ -109,6 +109,8 @@ spec:
           image: fleetq:kind
           imagePullPolicy: Never
           command: [fleetq-manager, --config=/etc/fleetq/config.yaml]
+          env: # where a standby finds the leader
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
           ports:
             - {name: health, containerPort: 8081}
             - {name: metrics, containerPort: 8443}

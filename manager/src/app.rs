@@ -1,5 +1,6 @@
 //! Start-up and shutdown.
 
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use k8s_openapi::api::core::v1::Namespace;
 
 use crate::config::Settings;
 use crate::engine::Engine;
+use crate::inquiry::Desk;
 use crate::metrics::Metrics;
 use crate::webhook;
 
@@ -26,6 +28,9 @@ pub struct Arguments {
     /// Where the API server reaches the webhooks [default: the webhook Service]
     #[arg(long, value_name = "URL")]
     pub webhook_url: Option<String>,
+    /// The IP address at which other replicas reach this one's webhook port [default: webhook.host]
+    #[arg(long, value_name = "IP", env = "POD_IP")]
+    pub advertise_address: Option<IpAddr>,
     /// The only folder from which workers' kubeconfig files are read
     #[arg(long, value_name = "FOLDER", default_value = "/etc/multikueue/kubeconfigs")]
     pub kubeconfig_dir: PathBuf,
@@ -35,7 +40,11 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     process::init();
     let shutdown = process::shutdown_token();
-    let settings = Settings::load(arguments.config.as_deref())?;
+    let mut settings = Settings::load(arguments.config.as_deref())?;
+    if let Some(election) = &mut settings.election {
+        let host = arguments.advertise_address.unwrap_or(settings.webhook_address.ip());
+        election.advertised = (!host.is_unspecified()).then(|| SocketAddr::new(host, settings.webhook_address.port()));
+    }
     for warning in &settings.warnings {
         tracing::warn!("{warning}");
     }
@@ -56,11 +65,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let entering = Election::enter(&client, settings.election.clone(), health.address());
     let Some(election) = shutdown.run_until_cancelled(entering).await.transpose()? else { return Ok(()) };
 
-    let terms = election.terms();
+    let (terms, desk) = (election.terms(), Desk::default());
     let leading = async {
         let lead = async |term| {
             let (identity, folder) = (identity.clone(), arguments.kubeconfig_dir.clone());
-            let engine = Engine::new(client.during(term), &settings, identity, folder, metrics.recorder());
+            let engine =
+                Engine::new(client.during(term), &settings, identity, folder, metrics.recorder(), desk.clone());
             engine.run(shutdown.clone()).await
         };
         let outcome = election.serve(&shutdown, lead).await;
@@ -69,7 +79,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let serving = async {
         let url = arguments.webhook_url.as_deref();
-        let starting = webhook::start(client.clone(), terms, &settings, url, shutdown.clone());
+        let starting = webhook::start(client.clone(), terms, desk.clone(), &settings, url, shutdown.clone());
         let Some(webhooks) = shutdown.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
         health.set_ready();
         webhooks.await.context("the webhooks failed")?;

@@ -8,12 +8,14 @@
 mod app;
 pub mod config;
 mod engine;
+mod inquiry;
 mod merge;
 mod metrics;
 pub mod offline;
+pub mod plan;
 mod publisher;
 mod records;
-pub mod webhook;
+mod webhook;
 pub mod workers;
 mod writers;
 

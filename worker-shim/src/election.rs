@@ -43,5 +43,5 @@ impl ElectionFlags {
 }
 
 pub(crate) fn rules(namespace: &str, timing: Timing) -> Rules {
-    Rules { namespace: namespace.to_owned(), name: LEASE.to_owned(), timing }
+    Rules { namespace: namespace.to_owned(), name: LEASE.to_owned(), timing, advertised: None }
 }

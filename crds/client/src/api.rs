@@ -119,6 +119,15 @@ impl Api {
         self.write(Method::PATCH, self.object(name)?, MERGE_PATCH, encode(patch)?).await
     }
 
+    /// Passes admission and validation as [`Api::merge`] does, and stores nothing.
+    pub async fn dry_run_merge<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        patch: &(impl Serialize + ?Sized),
+    ) -> Result<T, Error> {
+        self.write(Method::PATCH, self.object(name)?.with("dryRun", "All"), MERGE_PATCH, encode(patch)?).await
+    }
+
     /// Takes one finalizer off an object of a built-in kind, if it is still at this version.
     pub async fn remove_finalizer<T: DeserializeOwned>(
         &self,

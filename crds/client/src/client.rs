@@ -12,12 +12,12 @@ use hyper::body::{Body, Incoming};
 use kube::core::{ApiResource, Resource};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::Api;
 use crate::address::Collection;
 use crate::election::Term;
 use crate::error::{Cause, Error};
 use crate::kubeconfig::{self, ConnectError, Target};
 use crate::transport::{Call, Transport};
+use crate::{Api, Remarks};
 
 /// The most bytes of one answer or one watch event. etcd stores no object above 1.5 MiB, and lists are paged to fit.
 pub(crate) const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -46,6 +46,7 @@ pub struct Client {
     capped: bool,
     deadline: Duration,
     term: Term,
+    remarks: Option<Remarks>,
 }
 
 struct Shared {
@@ -98,7 +99,13 @@ impl Client {
             })
         });
         let shared = building.await.map_err(|_| ConnectError::Credentials("loading them was cut short".into()))??;
-        Ok(Self { shared: Arc::new(shared), capped: true, deadline: options.deadline, term: Term::endless() })
+        Ok(Self {
+            shared: Arc::new(shared),
+            capped: true,
+            deadline: options.deadline,
+            term: Term::endless(),
+            remarks: None,
+        })
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -120,6 +127,11 @@ impl Client {
     /// a turn or a connection. A write that is held back fails with a transient error.
     pub fn during(&self, term: Term) -> Self {
         Self { term, ..self.clone() }
+    }
+
+    /// The same client, which leaves the server's warnings in `remarks`, those that come with a refusal too.
+    pub fn noting(&self, remarks: &Remarks) -> Self {
+        Self { remarks: Some(remarks.clone()), ..self.clone() }
     }
 
     pub fn term(&self) -> &Term {
@@ -160,6 +172,9 @@ impl Client {
 
     async fn accepted(&self, call: Call) -> Result<Response<Incoming>, Error> {
         let response = self.shared.transport.send(call, &self.term).await?;
+        if let Some(remarks) = &self.remarks {
+            remarks.note(response.headers());
+        }
         let code = response.status();
         if code.is_success() {
             return Ok(response);

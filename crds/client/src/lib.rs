@@ -20,6 +20,7 @@ mod health;
 mod kubeconfig;
 mod page;
 pub mod process;
+mod remarks;
 mod transport;
 mod watch;
 
@@ -31,4 +32,5 @@ pub use crate::decode::Identity;
 pub use crate::error::Error;
 pub use crate::health::Health;
 pub use crate::kubeconfig::{ConnectError, MAX_KUBECONFIG_BYTES};
+pub use crate::remarks::Remarks;
 pub use crate::watch::{Change, Watch};

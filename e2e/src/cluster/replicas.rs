@@ -30,6 +30,13 @@ impl Cluster {
         Ok(page.with_context(|| format!("{} answered: {answer}", manager.name()))?.1.to_owned())
     }
 
+    /// Where one of its managers serves the webhooks, behind the address that they share.
+    pub fn webhook_url(&self, manager: &Process) -> Result<String> {
+        let replica = self.replicas().iter().position(|it| it.name() == manager.name()).context("it is no replica")?;
+        let settings: serde_json::Value = serde_json::from_slice(&std::fs::read(self.servers.configuration(replica))?)?;
+        Ok(format!("https://127.0.0.1:{}", settings["webhook"]["port"]))
+    }
+
     /// The replica that the Lease names, which may have died since.
     pub async fn lease_holder(&self) -> Result<Option<&Process>> {
         let leases = self.client().api::<Lease>(Some(SYSTEM_NAMESPACE));

@@ -36,6 +36,7 @@
 //! A failed test prints the end of our binaries' logs, and keeps all logs in `target/tmp/logs`.
 
 mod harness;
+mod plugin;
 
 mod bare_client;
 mod bare_crds;

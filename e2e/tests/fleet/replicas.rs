@@ -14,6 +14,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
 
 use crate::harness::exclusive;
+use crate::plugin::lease_as;
 use crate::webhook_upkeep::{SECRET, assert_suspends, stored_certificate, trusted};
 
 const DEPOSED: &str = "no longer leading";
@@ -223,5 +224,53 @@ fn credentials_and_the_webhook_certificate_rotate_without_a_restart_or_a_gap() {
         // Only the standby is left to answer, and it must have the new certificate too.
         t.manager().leader().await?.kill();
         submit(t, "standby").await
+    });
+}
+
+/// Which replica the API server calls is chance. So a copy of the plans' webhook goes first, and calls `url`.
+async fn ask_for_plans_at(t: &Tenant<'_>, url: impl FnOnce(&str) -> String) -> Result<()> {
+    let ours = t.get("MutatingWebhookConfiguration", "fleetq").await?;
+    let mut hook =
+        ours["webhooks"].as_array().unwrap().iter().find(|it| it["name"] == "plans.fleetq.dev").unwrap().clone();
+    let pass = hook["clientConfig"]["url"].as_str().unwrap().rsplit('/').next().unwrap();
+    (hook["clientConfig"]["url"], hook["failurePolicy"]) = (url(pass).into(), "Fail".into());
+    t.apply(json!({"kind": "MutatingWebhookConfiguration", "metadata": {"name": "copy"}, "webhooks": [hook]}))
+        .await
+        .map(drop)
+}
+
+#[test]
+fn a_standby_gets_a_plan_from_the_leader_for_a_caller_that_has_the_pass() {
+    exclusive(plan(), async |t| {
+        t.nodes(&[1]).await?;
+        t.queue(Queue::new("q", 8).cohort("org")).await?;
+        t.queue(Queue::new("hero", 0).cohort("org")).await?;
+        run(t, "victim").await?;
+        let (words, hero) =
+            (format!("plan --queue @hero --cohort @org -n {} -f -", t.namespace()), Job::new("h", "hero"));
+        let hero = hero.gpus(8).into();
+        let ask = async || lease_as(User::Admin, t, &words, &hero).await;
+        let (leader, standby) = leader_and_standby(t.manager()).await?;
+        let (first, second) = (t.manager().webhook_url(standby)?, t.manager().webhook_url(leader)?);
+
+        let asking = async {
+            ask_for_plans_at(t, |_| format!("{first}/plans/wrong")).await?;
+            eventually("a wrong pass is refused", ask, |told| told.err.contains("failed calling webhook")).await?;
+            ask_for_plans_at(t, |pass| format!("{first}/plans/{pass}")).await?;
+            eventually("the standby answers", ask, |told| told.out.contains("evict 1 job,")).await?;
+
+            // After a takeover, the Lease has the other's address.
+            assert_hands_over(t.manager()).await?;
+            ask_for_plans_at(t, |pass| format!("{second}/plans/{pass}")).await?;
+            eventually("the stopped replica is called", ask, |told| told.err.contains(&second)).await?;
+            leader.start().await?;
+            eventually("the new standby answers", ask, |told| told.out.contains("evict 1 job,")).await
+        };
+        let asked = asking.await;
+        t.delete("MutatingWebhookConfiguration", "copy").await?;
+        asked?;
+        assert_eq!(t.manager().leader().await?.name(), standby.name());
+        assert_each_runs_once(t, &["victim"]);
+        Ok(())
     });
 }

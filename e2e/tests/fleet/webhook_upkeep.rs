@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use fleetq_lab::{Job, Objects, Queue, SYSTEM_NAMESPACE, Tenant, User, eventually};
+use fleetq_lab::{Job, Lease, Objects, Queue, SYSTEM_NAMESPACE, Tenant, User, eventually};
 use serde_json::{Value, json};
 
 use crate::harness::{exclusive, standard};
@@ -50,6 +50,7 @@ fn a_stopped_manager_refuses_queued_jobs_and_blocks_nothing_else() {
         let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
         t.add_queue(Queue::new("full", 0)).await?;
         t.create(Job::new("waiting", "full").with(finalizers(&["example.com/keep"]))).await?;
+        t.create(Lease::of(t, "launch", "full", "org")).await?;
         t.manager().fleetq().kill();
 
         let is_down = r#"failed calling webhook "jobs.fleetq.dev""#;
@@ -64,6 +65,15 @@ fn a_stopped_manager_refuses_queued_jobs_and_blocks_nothing_else() {
         t.delete("Job", "waiting").await?;
         t.patch("Job", "waiting", finalizers(&[])).await?;
         assert_eq!(t.find("Job", "waiting").await?, None);
+
+        // Nobody is there to record a lease's authors.
+        let (lease, is_down) = (t.name("launch"), r#"failed calling webhook "leases.fleetq.dev""#);
+        assert_refused(t.create(Lease::of(t, "other", "full", "org")).await, is_down);
+        for edit in [json!({"spec": {"reason": "other"}}), json!({"metadata": {"annotations": null}})] {
+            assert_refused(t.patch("QuotaLease", &lease, edit).await, is_down);
+        }
+        t.patch("QuotaLease", &lease, notes.clone()).await?;
+        t.delete("QuotaLease", &lease).await?;
 
         t.patch("ClusterQueue", &t.name("full"), notes).await?;
         t.patch("ClusterQueue", &t.name("full"), finalizers(&[])).await?;

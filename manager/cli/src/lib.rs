@@ -1,7 +1,9 @@
-//! `kubectl fleetq`: [`jobs`] lists a live queue, and [`simulate`] replays a trace without one.
+//! `kubectl fleetq`: [`jobs`] lists a live queue, [`lease`] manages QuotaLeases, and [`simulate`] replays a trace
+//! without a cluster.
 
 mod columns;
 pub mod jobs;
+pub mod lease;
 pub mod simulate;
 
 pub use jobs::{Listing, Row, Scope, Snapshot, State};

@@ -9,9 +9,12 @@ use std::{
 use clap::{Parser, Subcommand};
 use fleetq_client::{Client, Options, process};
 use k8s_openapi::jiff::Timestamp;
-use kubectl_fleetq::{Listing, Snapshot, simulate};
+use kubectl_fleetq::{Listing, Snapshot, lease, simulate};
 
-/// Shows the fleetq queue, and tries policies on a trace.
+/// Of a plan by which the job would not start. A failure exits with 1, and a wrong command line with 2.
+const WOULD_NOT_START: u8 = 3;
+
+/// Shows the fleetq queue, lends quota to hero jobs, and tries policies on a trace.
 #[derive(Parser)]
 #[command(name = "kubectl-fleetq", bin_name = "kubectl fleetq", version)]
 struct Arguments {
@@ -36,6 +39,9 @@ enum Command {
         #[arg(short = 'A', long)]
         all_namespaces: bool,
     },
+    /// Lend a cohort's quota to one queue's hero jobs, for a stated time
+    #[command(subcommand)]
+    Lease(Box<lease::Command>),
     /// Replay a trace of jobs through the manager's own scheduler, under virtual time. Needs no cluster
     Simulate(Box<simulate::Options>),
 }
@@ -45,7 +51,7 @@ async fn main() -> ExitCode {
     let arguments = Arguments::parse();
     process::init();
     match run(arguments).await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             tell(&format!("error: {error:#}"));
             ExitCode::FAILURE
@@ -53,18 +59,29 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run(arguments: Arguments) -> anyhow::Result<()> {
+async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { kubeconfig, context, command } = arguments;
     match command {
         Command::Jobs { namespace, all_namespaces } => {
-            list_jobs(kubeconfig.as_deref(), context.as_deref(), namespace.as_deref(), all_namespaces).await
+            list_jobs(kubeconfig.as_deref(), context.as_deref(), namespace.as_deref(), all_namespaces).await?;
         }
+        Command::Lease(command) => return run_lease(*command, lease::Manager::new(kubeconfig, context)).await,
         Command::Simulate(options) => {
             let simulation = simulate::Simulation::prepare(&options)?;
             simulation.notes().iter().for_each(|note| tell(&format!("note: {note}")));
-            print(&simulation.run()?)
+            print(&simulation.run()?)?;
         }
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn run_lease(command: lease::Command, manager: lease::Manager) -> anyhow::Result<ExitCode> {
+    let outcome = command.run(&manager).await;
+    manager.warnings().iter().for_each(|warning| tell(&format!("Warning: {warning}")));
+    let outcome = outcome?;
+    print(&outcome.text)?;
+    outcome.notes.iter().for_each(|note| tell(note));
+    Ok(if outcome.would_not_start { WOULD_NOT_START.into() } else { ExitCode::SUCCESS })
 }
 
 async fn list_jobs(

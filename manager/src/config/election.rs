@@ -30,6 +30,7 @@ pub(super) fn rules(config: &Value, own_namespace: &str) -> Result<Option<Rules>
         namespace: text(config, "leaderElection.resourceNamespace", own_namespace, dns_label)?,
         name: text(config, "leaderElection.resourceName", "c1f6bfd2.kueue.x-k8s.io", object_name)?,
         timing: timing.check(PERIODS).map_err(|(path, problem)| FieldError::new(path, problem))?,
+        advertised: None,
     }))
 }
 

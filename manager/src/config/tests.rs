@@ -28,7 +28,7 @@ fn warned_keys(body: &str) -> Vec<String> {
 fn election(namespace: &str, name: &str, seconds: [u64; 3]) -> Rules {
     let [lease_duration, renew_deadline, retry_period] = seconds.map(Duration::from_secs);
     let timing = Timing { lease_duration, renew_deadline, retry_period };
-    Rules { namespace: namespace.to_owned(), name: name.to_owned(), timing }
+    Rules { namespace: namespace.to_owned(), name: name.to_owned(), timing, advertised: None }
 }
 
 #[test]

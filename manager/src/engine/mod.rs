@@ -2,6 +2,7 @@
 
 mod configuration;
 mod fleet;
+mod rehearsal;
 mod standby;
 mod store;
 mod watches;
@@ -25,6 +26,7 @@ pub(crate) use watches::Kind;
 
 use self::watches::{Input, Watches};
 use crate::config::Settings;
+use crate::inquiry::{Desk, Inquiry};
 use crate::metrics::Recorder;
 use crate::publisher::{Published, Publisher};
 use crate::records::Classes;
@@ -52,6 +54,9 @@ pub(crate) struct Engine {
     writes: JoinSet<Option<Answer>>,
     echoes: JoinSet<(Name, WriteResult)>,
     publisher: Publisher,
+    desk: Desk,
+    /// Closed until the manager cluster is listed.
+    inquiries: mpsc::Receiver<Inquiry>,
     metrics: Recorder,
 }
 
@@ -61,6 +66,7 @@ enum Wakeup {
     Written(Result<Option<Answer>, JoinError>),
     Echoed(Name, WriteResult),
     Published(Result<Published, JoinError>),
+    Asked(Inquiry),
     WatchEnded,
     Deadline,
 }
@@ -73,6 +79,7 @@ impl Engine {
         identity: String,
         kubeconfig_dir: PathBuf,
         metrics: Recorder,
+        desk: Desk,
     ) -> Self {
         let ((to_inputs, inputs), (to_events, worker_events)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
         let worker_lost_timeout = settings.worker_lost_timeout;
@@ -96,6 +103,8 @@ impl Engine {
             echoes: JoinSet::new(),
             publisher: Publisher::new(client.clone(), settings.fair_sharing.is_some()),
             metrics,
+            desk,
+            inquiries: mpsc::channel(1).1,
             cluster: Arc::new(Cluster {
                 client,
                 workers,
@@ -134,6 +143,7 @@ impl Engine {
                 Some(answer) = self.writes.join_next() => Wakeup::Written(answer),
                 Some(Ok((cluster, result))) = self.echoes.join_next() => Wakeup::Echoed(cluster, result),
                 Some(published) = self.publisher.next() => Wakeup::Published(published),
+                Some(inquiry) = self.inquiries.recv() => Wakeup::Asked(inquiry),
                 _ = self.watches.tasks.join_next() => Wakeup::WatchEnded,
             }
         };
@@ -155,6 +165,7 @@ impl Engine {
                     tracing::info!(workloads = self.store.workloads.len(), "listed the manager cluster");
                     self.cluster.workers.remove_prepared();
                     self.observe(Observation::ManagerListed);
+                    self.inquiries = self.desk.open();
                 }
             }
             Wakeup::Worker(cluster, event) => self.on_worker(&cluster, event),
@@ -167,6 +178,7 @@ impl Engine {
             Wakeup::Published(published) => {
                 self.publisher.on_published(published.context("a write failed")?, self.clock.now());
             }
+            Wakeup::Asked(inquiry) => self.on_inquiry(inquiry),
             Wakeup::WatchEnded => bail!("a watch failed"),
             Wakeup::Deadline => {}
         }

@@ -37,7 +37,7 @@ fn sentences(warnings: &[fleetq_core::Name]) -> String {
     shown.join(". ") + &more
 }
 
-fn entries(taken: &Debits) -> impl Iterator<Item = TakenQuota> {
+pub(crate) fn entries(taken: &Debits) -> impl Iterator<Item = TakenQuota> {
     taken.iter().flat_map(|(donor, usage)| {
         usage.iter().map(move |(counted, amount)| TakenQuota {
             cluster_queue: matches!(donor, Donor::Queue(_)).then(|| donor.name().to_string()),

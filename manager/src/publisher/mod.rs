@@ -2,7 +2,7 @@
 //! It writes only a difference, has one write for each object under way, and repairs what others overwrite.
 
 mod events;
-mod lease;
+pub(crate) mod lease;
 mod status;
 
 use std::collections::HashMap;

@@ -19,7 +19,7 @@ pub(super) fn equal_to(wanted: &BTreeMap<String, String>) -> Selector {
     Selector(wanted.iter().map(equals).collect())
 }
 
-pub(super) fn selector(api: &LabelSelector) -> Selector {
+pub(crate) fn selector(api: &LabelSelector) -> Selector {
     let mut all = api.match_labels.as_ref().map(equal_to).unwrap_or_default();
     let expressions = api.match_expressions.iter().flatten();
     all.0.extend(

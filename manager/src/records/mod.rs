@@ -19,7 +19,7 @@ pub(crate) use classes::Classes;
 use fleetq_core::{Time, Version};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use k8s_openapi::jiff::Timestamp;
-pub(crate) use matching::{api_toleration, labels};
+pub(crate) use matching::{api_toleration, labels, selector};
 pub(crate) use salvage::Salvaged;
 
 /// Tells values apart. Another build of the manager may give other digests, so no state is stored as one.

@@ -108,6 +108,37 @@ pub(super) fn outline<'a>(
     Outline { local_queue: queue.into(), counts, templates: digest(&(templates, time_limit)), priority_class: class }
 }
 
+/// Gives a Workload its job's priority, if its class is another.
+pub(crate) fn follow_priority(spec: &mut kueue::WorkloadSpec, job: &Outline, classes: &Classes) -> Option<()> {
+    let class = job.priority_class.as_ref().map(|class| match class {
+        PriorityClass::Workload(name) => kueue::PriorityClassRef::workload_class(name),
+        PriorityClass::Pod(name) => kueue::PriorityClassRef::pod_class(name),
+    });
+    if spec.priority.is_none() || spec.priority_class_ref != class {
+        spec.priority = Some(classes.priority(job.priority_class.as_ref()).ok()?);
+        spec.priority_class_ref = class;
+    }
+    Some(())
+}
+
+/// Gives a Workload its job's queue, pod sets and time limit.
+pub(crate) fn follow_pods(
+    spec: &mut kueue::WorkloadSpec,
+    outline: &Outline,
+    kind: &dyn jobs::JobKind,
+    job: &Value,
+) -> Option<()> {
+    let pod_set = |set: jobs::JobPodSet| {
+        let topology_request = jobs::topology_request(kind, &set).ok()?;
+        let (count, min_count) = (set.count.cast_signed(), set.min_count.map(u32::cast_signed));
+        Some(kueue::PodSet { name: set.name, template: set.template, count, min_count, topology_request })
+    };
+    spec.pod_sets = kind.pod_sets(job).ok()?.into_iter().map(pod_set).collect::<Option<_>>()?;
+    spec.maximum_execution_time_seconds = jobs::max_execution_seconds(job).ok()?;
+    spec.queue_name = Some(outline.local_queue.to_string());
+    Some(())
+}
+
 /// How Kueue writes a group, version and kind.
 pub(crate) fn owner_annotation(job: &JobRef) -> String {
     format!("{}, Kind={}", job.api_version, job.kind)

@@ -6,6 +6,7 @@ use std::{
 };
 
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
+use ring::hmac;
 use rustls::{
     RootCertStore,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier},
@@ -49,6 +50,15 @@ impl Certificate {
     /// Whether it is good for `host` now, and for long enough that it need not be renewed.
     pub(super) fn lasts(&self, host: &str, now: SystemTime) -> bool {
         [now, now + RENEW_BEFORE].into_iter().all(|time| self.verify(host, time).is_ok())
+    }
+
+    /// Part of the paths that tell more than anyone who can reach the port may know. The API server shows no
+    /// credentials to a webhook, but it has this from the registration. Every replica derives the same.
+    pub(super) fn pass(&self) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.key_pem.as_bytes());
+        let tag = hmac::sign(&key, b"fleetq webhook pass");
+        // The path of a Service has lower-case letters and digits only.
+        format!("{:032x}", tag.as_ref().iter().take(16).fold(0, |sum, byte| sum << 8 | u128::from(*byte)))
     }
 
     /// Judges it as a client that trusts it would.

@@ -141,7 +141,7 @@ fn dispatches(check_links: &[String]) -> bool {
     check_links == [MULTIKUEUE_CONTROLLER]
 }
 
-fn choices<'a>(mut names: impl Iterator<Item = &'a String>) -> String {
+pub(super) fn choices<'a>(mut names: impl Iterator<Item = &'a String>) -> String {
     let listed: Vec<&str> = names.by_ref().take(MAX_NAMES).map(String::as_str).collect();
     match (listed.is_empty(), names.count()) {
         (true, _) => "there are none yet".to_owned(),

@@ -19,7 +19,7 @@ use super::{
 };
 
 /// Short of the webhook's timeout, so that the user gets our reason and not the API server's.
-const LIVE_DEADLINE: Duration = Duration::from_secs(TIMEOUT_SECONDS - 2);
+pub(super) const LIVE_DEADLINE: Duration = Duration::from_secs(TIMEOUT_SECONDS - 2);
 
 /// An object of any [`Kind`], with no more than the directory keeps.
 #[derive(Deserialize)]

@@ -1,14 +1,18 @@
 //! The admission webhooks, which suspend a queued job before it can start and tell its author what is wrong with it.
 //!
-//! - Decisions, without I/O: `job`, `queue_objects`, `directory`, `certificate`, `registration`.
+//! - Decisions, without I/O: `job`, `queue_objects`, `directory`, `certificate`, `keyring`, `registration`.
 //! - I/O: `server` answers the API server, `lookup` reads what jobs refer to, `keeper` maintains the certificate and
-//!   the registration, and `probe` finds out when they are in force.
+//!   the registration, `probe` finds out when they are in force, and `leader` takes a question to the leading replica.
+//! - `lease` has both, for QuotaLeases.
 
 mod certificate;
 mod directory;
 mod endpoint;
 mod job;
 mod keeper;
+mod keyring;
+mod leader;
+mod lease;
 mod lookup;
 mod probe;
 pub(crate) mod queue_objects;
@@ -24,8 +28,14 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use self::{endpoint::Endpoint, keeper::Keeper, lookup::Lookup, server::Server};
-use crate::config::Settings;
+use self::{
+    endpoint::Endpoint,
+    keeper::Keeper,
+    leader::Leader,
+    lookup::Lookup,
+    server::{Server, Sources},
+};
+use crate::{config::Settings, inquiry::Desk};
 
 /// How long each step of the start is tried while its failure may pass by itself.
 const START_PATIENCE: Duration = Duration::from_mins(1);
@@ -33,9 +43,10 @@ const START_PATIENCE: Duration = Duration::from_mins(1);
 /// Serves the webhooks at `url`, or else at the Service of `settings`, and returns once they are in force.
 ///
 /// The task ends after `shutdown`. The registration stays, so that no queued job gets past a stopped manager.
-pub async fn start(
+pub(crate) async fn start(
     client: Client,
     terms: Terms,
+    desk: Desk,
     settings: &Settings,
     url: Option<&str>,
     shutdown: CancellationToken,
@@ -46,12 +57,21 @@ pub async fn start(
     let server = Server::bind(settings.webhook_address)?;
     let user = patiently(|| own_user(&client)).await.context("cannot ask the API server who the manager is")?;
 
-    let mut keeper = Keeper::new(client.clone(), terms, settings, endpoint.clone(), user, server.certificate());
+    let leader = Leader {
+        desk,
+        terms: terms.clone(),
+        election: settings.election.clone(),
+        client: client.clone(),
+        keyring: server.keyring(),
+        host: endpoint.host(),
+    };
+    let mut keeper = Keeper::new(client.clone(), terms, settings, endpoint.clone(), user, server.keyring());
     let registrations = keeper.establish().await?;
 
     let stop = shutdown.child_token();
     let stop_unless_started = stop.clone().drop_guard();
     let lookup = Lookup::new(client.clone());
+    let sources = Sources { client: client.clone(), lookup: lookup.clone(), leader };
     let (probed, after_probe) = oneshot::channel();
     let maintaining = async move {
         // A probe looks for one version of the registrations, so they stay as they are until it is over.
@@ -60,7 +80,7 @@ pub async fn start(
     };
     let task = tokio::spawn(async move {
         tokio::select! {
-            () = server.serve(lookup.clone(), stop) => {}
+            () = server.serve(sources, stop) => {}
             () = lookup.follow() => {}
             () = maintaining => {}
         }

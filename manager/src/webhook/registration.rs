@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetq_crds::{
+    fleet::{CHANGED_BY_ANNOTATION, CREATED_BY_ANNOTATION, QuotaLease},
     jobs::{BatchJob, JobKind},
     kueue,
 };
@@ -14,11 +15,15 @@ use kube::core::ApiResource;
 use serde_json::{Value, json};
 
 use super::{endpoint::Endpoint, job::KEY_PREFIXES, queue_objects};
+use crate::plan::{JOB_ANNOTATION, PLAN_ANNOTATION};
 
 /// The name of both objects.
 pub(super) const NAME: &str = "fleetq";
 pub(super) const JOBS_PATH: &str = "/jobs";
 pub(super) const QUEUE_OBJECTS_PATH: &str = "/queue-objects";
+pub(super) const LEASES_PATH: &str = "/leases";
+/// The certificate's pass follows it.
+pub(super) const PLANS_PATH: &str = "/plans";
 pub(super) const PROBE_PATH: &str = "/probe";
 pub(super) const PROBE_HOOK: &str = "probe.fleetq.dev";
 /// On a dry-run Workload: the version of the registration that is to intercept it.
@@ -49,14 +54,15 @@ pub(super) fn resources() -> [ApiResource; 2] {
 
 impl Registrar {
     /// `trusted` is the PEM text of every certificate that the API server is to accept.
-    pub(super) fn registrations(&self, trusted: &str) -> [Registration; 2] {
+    pub(super) fn registrations(&self, trusted: &str, pass: &str) -> [Registration; 2] {
         let ca_bundle = BASE64_STANDARD.encode(trusted);
         let [mutating, validating] = resources();
-        let mut jobs = self.with_probe(mutating, self.jobs_hook(&ca_bundle), &ca_bundle);
-        for hook in jobs.object["webhooks"].as_array_mut().into_iter().flatten() {
+        let hooks = vec![self.jobs_hook(&ca_bundle), self.leases_hook(&ca_bundle), self.plans_hook(pass, &ca_bundle)];
+        let mut edits = self.with_probe(mutating, hooks, &ca_bundle);
+        for hook in edits.object["webhooks"].as_array_mut().into_iter().flatten() {
             hook["reinvocationPolicy"] = json!("Never");
         }
-        [jobs, self.with_probe(validating, self.queue_objects_hook(&ca_bundle), &ca_bundle)]
+        [edits, self.with_probe(validating, vec![self.queue_objects_hook(&ca_bundle)], &ca_bundle)]
     }
 
     fn jobs_hook(&self, ca_bundle: &str) -> Value {
@@ -89,6 +95,27 @@ impl Registrar {
         hook
     }
 
+    /// No user is exempt, and no write that could forge or drop a lease's authors passes while the manager is down.
+    fn leases_hook(&self, ca_bundle: &str) -> Value {
+        let mut hook = self.hook("leases.fleetq.dev", LEASES_PATH, &[lease_rule()], ca_bundle);
+        let ours = [CREATED_BY_ANNOTATION, CHANGED_BY_ANNOTATION, JOB_ANNOTATION, PLAN_ANNOTATION];
+        let changes = ours.map(|key| format!("{} != {}", annotation("object", key), annotation("oldObject", key)));
+        let matters =
+            format!("request.operation == 'CREATE' || object.?spec != oldObject.?spec || {}", changes.join(" || "));
+        hook["matchConditions"] = json!([{"name": "matters", "expression": matters}]);
+        hook
+    }
+
+    /// It runs after [`Self::leases_hook`], so only for a lease without faults.
+    fn plans_hook(&self, pass: &str, ca_bundle: &str) -> Value {
+        let mut hook = self.hook("plans.fleetq.dev", &format!("{PLANS_PATH}/{pass}"), &[lease_rule()], ca_bundle);
+        let asks = format!("{}.hasValue()", annotation("object", JOB_ANNOTATION));
+        hook["matchConditions"] = json!([{"name": "asks-for-a-plan", "expression": asks}]);
+        // The API server would tell the user of a failed call with its path, and so with the pass.
+        hook["failurePolicy"] = json!("Ignore");
+        hook
+    }
+
     /// Leaves out the manager's own writes, and updates for which `matters` is false. That saves a round trip, and
     /// lets such writes through while the manager is down.
     fn conditions(&self, matters: &str) -> Value {
@@ -103,16 +130,17 @@ impl Registrar {
     }
 
     /// Adds a webhook that only a probe for this very version of the registration matches.
-    fn with_probe(&self, resource: ApiResource, hook: Value, ca_bundle: &str) -> Registration {
+    fn with_probe(&self, resource: ApiResource, mut hooks: Vec<Value>, ca_bundle: &str) -> Registration {
         let mut hasher = DefaultHasher::new();
-        hook.to_string().hash(&mut hasher);
+        json!(hooks).to_string().hash(&mut hasher);
         let version = format!("{:016x}", hasher.finish());
 
         let rules = [rule(kueue::GROUP, kueue::VERSION, &["workloads"], &["CREATE"])];
         let mut probe = self.hook(PROBE_HOOK, PROBE_PATH, &rules, ca_bundle);
         probe["objectSelector"] = json!({"matchLabels": {PROBE_LABEL: version}});
         let mut object = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": NAME}});
-        object["webhooks"] = Value::Array(vec![hook, probe]);
+        hooks.push(probe);
+        object["webhooks"] = Value::Array(hooks);
         Registration { resource, object, version }
     }
 
@@ -143,6 +171,16 @@ fn rule(group: &str, version: &str, plurals: &[&str], operations: &[&str]) -> Va
     })
 }
 
+fn lease_rule() -> Value {
+    let leases = ApiResource::erase::<QuotaLease>(&());
+    rule(&leases.group, &leases.version, &[&leases.plural], &["CREATE", "UPDATE"])
+}
+
+/// CEL: an annotation's value, as an optional.
+fn annotation(object: &str, key: &str) -> String {
+    format!("{object}.metadata.?annotations[?'{key}']")
+}
+
 /// CEL: an update adds, changes or removes one of Kueue's or our keys in the metadata's `field`.
 fn changes_our_keys(field: &str) -> String {
     let is_ours = KEY_PREFIXES.map(|prefix| format!("k.startsWith('{prefix}')")).join(" || ");
@@ -163,7 +201,8 @@ mod tests {
 
     #[test]
     fn the_version_follows_the_certificates_and_the_user() {
-        let version = |user, trusted| registrar(user).registrations(trusted).map(|registration| registration.version);
+        let version =
+            |user, trusted| registrar(user).registrations(trusted, "pass").map(|registration| registration.version);
         assert_eq!(version("a", "one"), version("a", "one"));
         assert_ne!(version("a", "one")[0], version("a", "one")[1]);
         assert_ne!(version("a", "one")[0], version("a", "two")[0]);

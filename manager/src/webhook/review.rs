@@ -2,6 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetq_crds::FieldError;
+use k8s_openapi::api::authentication::v1::UserInfo;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -22,6 +23,10 @@ pub(super) struct Request {
     pub(super) object: Value,
     /// Absent for a create.
     pub(super) old_object: Option<Value>,
+    #[serde(default)]
+    pub(super) user_info: UserInfo,
+    #[serde(default)]
+    pub(super) dry_run: bool,
 }
 
 impl Request {

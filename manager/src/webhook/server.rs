@@ -1,7 +1,6 @@
 //! The HTTPS server that the API server calls.
 
 use std::{
-    fmt,
     net::{SocketAddr, TcpListener},
     sync::Arc,
     time::Duration,
@@ -10,7 +9,10 @@ use std::{
 use anyhow::Context;
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, State},
+    extract::{DefaultBodyLimit, Path, Request, State},
+    http::StatusCode,
+    middleware::{self, Next},
+    response::Response,
     routing::post,
 };
 use axum_server::{
@@ -18,89 +20,76 @@ use axum_server::{
     accept::NoDelayAcceptor,
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
+use fleetq_client::Client;
 use fleetq_crds::jobs;
-use rustls::{
-    ServerConfig,
-    server::{ClientHello, ResolvesServerCert},
-    sign::CertifiedKey,
-};
+use rustls::ServerConfig;
 use serde_json::Value;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    certificate::{Certificate, provider},
+    certificate::provider,
     directory::Findings,
     job::Submission,
+    keyring::Keyring,
+    leader::{Leader, QUESTIONS_PATH},
+    lease,
     lookup::Lookup,
     queue_objects,
-    registration::{JOBS_PATH, PROBE_PATH, QUEUE_OBJECTS_PATH},
+    registration::{JOBS_PATH, LEASES_PATH, PLANS_PATH, PROBE_PATH, QUEUE_OBJECTS_PATH},
     review::Review,
 };
+use crate::inquiry::{Question, Reply};
 
 /// A review holds an object before and after, each within the API server's limit of 3 MiB.
 const MAX_BODY_BYTES: usize = 7 << 20;
 /// How long calls under way may take once the manager is told to stop.
 const DRAIN: Duration = Duration::from_secs(2);
 
-/// The certificate that each new connection gets.
-#[derive(Clone, Default)]
-pub(super) struct ServedCertificate(watch::Sender<Option<Certificate>>);
-
-impl ServedCertificate {
-    pub(super) fn pem(&self) -> Option<String> {
-        self.0.borrow().as_ref().map(|certificate| certificate.pem.clone())
-    }
-
-    pub(super) fn set(&self, certificate: Certificate) {
-        self.0.send_replace(Some(certificate));
-    }
-}
-
-impl ResolvesServerCert for ServedCertificate {
-    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.borrow().as_ref().map(|certificate| certificate.for_tls.clone())
-    }
-}
-
-impl fmt::Debug for ServedCertificate {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("ServedCertificate").finish_non_exhaustive()
-    }
+/// Where answers come from.
+#[derive(Clone)]
+pub(super) struct Sources {
+    pub(super) client: Client,
+    pub(super) lookup: Lookup,
+    pub(super) leader: Leader,
 }
 
 pub(super) struct Server {
     listening: axum_server::Server<SocketAddr, RustlsAcceptor<NoDelayAcceptor>>,
-    certificate: ServedCertificate,
+    keyring: Keyring,
 }
 
 impl Server {
     /// Takes the port at once, so that a manager that cannot serve never touches the registration.
     pub(super) fn bind(address: SocketAddr) -> anyhow::Result<Self> {
-        let certificate = ServedCertificate::default();
+        let keyring = Keyring::default();
         let mut tls = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
-            .with_cert_resolver(Arc::new(certificate.clone()));
+            .with_cert_resolver(Arc::new(keyring.clone()));
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(tls.into())).acceptor(NoDelayAcceptor::new());
         let listening = TcpListener::bind(address)
             .and_then(axum_server::from_tcp)
             .with_context(|| format!("cannot listen on {address}; change webhook.host or webhook.port"))?;
-        Ok(Self { listening: listening.acceptor(acceptor), certificate })
+        Ok(Self { listening: listening.acceptor(acceptor), keyring })
     }
 
-    pub(super) fn certificate(&self) -> ServedCertificate {
-        self.certificate.clone()
+    pub(super) fn keyring(&self) -> Keyring {
+        self.keyring.clone()
     }
 
-    pub(super) async fn serve(self, lookup: Lookup, stop: CancellationToken) {
+    pub(super) async fn serve(self, sources: Sources, stop: CancellationToken) {
         let routes = Router::new()
+            .route(&format!("{PLANS_PATH}/{{pass}}"), post(review_plan))
+            .route(&format!("{QUESTIONS_PATH}/{{pass}}"), post(answer_standby))
+            // It covers the routes above.
+            .route_layer(middleware::from_fn_with_state(self.keyring, require_pass))
             .route(JOBS_PATH, post(review_job))
+            .route(LEASES_PATH, post(review_lease))
             .route(QUEUE_OBJECTS_PATH, post(review_queue_object))
             .route(PROBE_PATH, post(answer_probe))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .with_state(lookup);
+            .with_state(sources);
         let handle = Handle::new();
         let mut serving = Box::pin(self.listening.handle(handle.clone()).serve(routes.into_make_service()));
         let ended = if let Some(ended) = stop.run_until_cancelled(&mut serving).await {
@@ -115,12 +104,21 @@ impl Server {
     }
 }
 
-async fn review_job(State(lookup): State<Lookup>, Json(Review { request }): Json<Review>) -> Json<Value> {
+async fn require_pass(
+    State(keyring): State<Keyring>,
+    Path(pass): Path<String>,
+    request: Request,
+    next: Next,
+) -> Result<Response, StatusCode> {
+    if keyring.admits(&pass) { Ok(next.run(request).await) } else { Err(StatusCode::FORBIDDEN) }
+}
+
+async fn review_job(State(sources): State<Sources>, Json(Review { request }): Json<Review>) -> Json<Value> {
     let Some(kind) = jobs::find(request.object["apiVersion"].as_str().unwrap_or_default(), request.kind()) else {
         return Json(request.allow(None, Vec::new()));
     };
     let submission = Submission { kind, old: request.old_object.as_ref(), new: &request.object };
-    let findings = match lookup.find(&submission.references(&request.namespace)).await {
+    let findings = match sources.lookup.find(&submission.references(&request.namespace)).await {
         Ok(findings) => findings,
         // An update loses only warnings by this. A create would fix `managedBy` for good, on a guess.
         Err(_) if submission.old.is_some() => Findings::default(),
@@ -140,6 +138,19 @@ async fn review_queue_object(Json(Review { request }): Json<Review>) -> Json<Val
         Ok(warnings) => request.allow(None, warnings),
         Err(faults) => request.refuse_as_invalid(&faults),
     })
+}
+
+async fn review_lease(State(sources): State<Sources>, Json(Review { request }): Json<Review>) -> Json<Value> {
+    Json(lease::review(&request, &sources.client).await)
+}
+
+async fn review_plan(State(sources): State<Sources>, Json(Review { request }): Json<Review>) -> Json<Value> {
+    Json(lease::review_plan(&request, &sources).await)
+}
+
+/// It goes no further, so that two replicas which each take the other for the leader make no loop.
+async fn answer_standby(State(sources): State<Sources>, Json(question): Json<Box<Question>>) -> Json<Reply> {
+    Json(sources.leader.desk.ask(question).await)
 }
 
 /// A refusal is the one answer that gets back to the prober through both kinds of webhook.

@@ -1,10 +1,10 @@
 //! Writes to Workloads, and the live read that settles whether one or its job exists.
 
 use fleetq_client::{Api, Guard};
-use fleetq_core::{JobRef, Key, Name, PriorityClass, WorkloadEdit, Write, WriteResult};
-use fleetq_crds::jobs::{self, JobPodSet};
+use fleetq_core::{JobRef, Key, Name, WorkloadEdit, Write, WriteResult};
+use fleetq_crds::jobs;
 use fleetq_crds::kueue::{IN_USE_FINALIZER, JOB_UID_LABEL, OWNER_GVK_ANNOTATION, OWNER_NAME_ANNOTATION};
-use fleetq_crds::kueue::{PodSet, PriorityClassRef, Workload, WorkloadSpec};
+use fleetq_crds::kueue::{Workload, WorkloadSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Found, Writers, Writing, at_once, send};
 use crate::merge::{difference, guarded};
 use crate::records::jobs::{is_queued, metadata};
-use crate::records::workloads::owner_annotation;
+use crate::records::workloads::{follow_pods, follow_priority, owner_annotation};
 use crate::records::{Salvaged, status};
 
 impl Writers<'_> {
@@ -71,24 +71,10 @@ impl Writers<'_> {
     /// Copies the priority, if its class is another, and with `whole` the queue, the pod sets and the time limit.
     fn follow_job(&self, key: &Key, spec: &mut WorkloadSpec, whole: bool) -> Option<()> {
         let outline = &self.core.job(key)?.outline;
-        let class = outline.priority_class.as_ref().map(|class| match class {
-            PriorityClass::Workload(name) => PriorityClassRef::workload_class(name),
-            PriorityClass::Pod(name) => PriorityClassRef::pod_class(name),
-        });
-        if spec.priority.is_none() || spec.priority_class_ref != class {
-            spec.priority = Some(self.classes.priority(outline.priority_class.as_ref()).ok()?);
-            spec.priority_class_ref = class;
-        }
+        follow_priority(spec, outline, self.classes)?;
         if whole {
             let (kind, job) = self.store.job(key)?;
-            let pod_set = |set: JobPodSet| {
-                let topology_request = jobs::topology_request(kind, &set).ok()?;
-                let (count, min_count) = (set.count.cast_signed(), set.min_count.map(u32::cast_signed));
-                Some(PodSet { name: set.name, template: set.template, count, min_count, topology_request })
-            };
-            spec.pod_sets = kind.pod_sets(&job).ok()?.into_iter().map(pod_set).collect::<Option<_>>()?;
-            spec.maximum_execution_time_seconds = jobs::max_execution_seconds(&job).ok()?;
-            spec.queue_name = Some(outline.local_queue.to_string());
+            follow_pods(spec, outline, kind, &job)?;
         }
         Some(())
     }

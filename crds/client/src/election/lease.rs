@@ -1,5 +1,6 @@
 //! The requests on the Lease.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
@@ -10,6 +11,8 @@ use serde_json::json;
 use super::Rules;
 use super::candidacy::Record;
 use crate::{Api, Client, Error, Filter, Watch};
+
+const ADDRESS_ANNOTATION: &str = "fleetq.dev/leader-address";
 
 pub(super) struct Leases {
     api: Api,
@@ -53,11 +56,14 @@ impl Leases {
             spec["acquireTime"] = json!(now);
             spec["leaseTransitions"] = json!(over.map_or(0, |last| last.transitions.saturating_add(1)));
         }
-        let stored: Lease = match over {
-            Some(last) => {
-                self.api.merge(name, &json!({"metadata": {"resourceVersion": last.version}, "spec": spec})).await?
-            }
-            None => self.api.create(&json!({"metadata": {"name": name}, "spec": spec})).await?,
+        let address = json!({ADDRESS_ANNOTATION: self.rules.advertised});
+        let stored: Lease = if let Some(last) = over {
+            // A null removes the address of an earlier holder.
+            let metadata = json!({"resourceVersion": last.version, "annotations": address});
+            self.api.merge(name, &json!({"metadata": metadata, "spec": spec})).await?
+        } else {
+            let metadata = json!({"name": name, "annotations": self.rules.advertised.map(|_| address)});
+            self.api.create(&json!({"metadata": metadata, "spec": spec})).await?
         };
         Ok(stored.into())
     }
@@ -73,4 +79,12 @@ impl Leases {
         }
         Ok(())
     }
+}
+
+pub(super) async fn advertised(client: &Client, rules: &Rules) -> Result<Option<SocketAddr>, Error> {
+    let lease: Option<Lease> = client.api::<Lease>(Some(&rules.namespace)).get(&rules.name).await?;
+    Ok(lease.and_then(|lease| {
+        lease.spec?.holder_identity.filter(|holder| !holder.is_empty())?;
+        lease.metadata.annotations?.get(ADDRESS_ANNOTATION)?.parse().ok()
+    }))
 }

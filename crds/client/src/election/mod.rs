@@ -29,6 +29,15 @@ pub struct Rules {
     pub namespace: String,
     pub name: String,
     pub timing: Timing,
+    /// Where the other replicas reach this one. It stands in the Lease while this one leads.
+    pub advertised: Option<SocketAddr>,
+}
+
+impl Rules {
+    /// What the Lease's holder advertises, read live. It may have died since it last renewed.
+    pub async fn leader_address(&self, client: &Client) -> Result<Option<SocketAddr>, Error> {
+        lease::advertised(client, self).await
+    }
 }
 
 /// The API server does not let us take part.

@@ -49,7 +49,7 @@ fn a_write_that_waits_for_its_connection_is_not_sent_once_its_term_is_over() {
     shared(Plan::bare(), async |t| {
         let [lease_duration, renew_deadline, retry_period] = [90, 60, 10].map(Duration::from_secs);
         let timing = Timing { lease_duration, renew_deadline, retry_period };
-        let rules = Rules { namespace: t.namespace().to_owned(), name: "lock".to_owned(), timing };
+        let rules = Rules { namespace: t.namespace().to_owned(), name: "lock".to_owned(), timing, advertised: None };
         let guest = super::connect(&kubeconfig(t, User::Guest, t.manager().address()), options()).await?;
         let refusal = Election::enter(&guest, Some(rules.clone()), None).await.unwrap_err().to_string();
         assert!(refusal.contains("/lock") && refusal.contains("grant get, list, watch, create and patch"), "{refusal}");

@@ -1,4 +1,4 @@
-//! The set-up of `docs/quota-guide.md`, as `deploy/examples/quota` has it.
+//! The set-up of `docs/quota-guide.md`, as `deploy/examples/quota` has it, and the hero that joins it.
 
 use anyhow::Result;
 use fleetq_lab::{GPU, Job, Tenant};
@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::{NO_QUOTA, start, stopped, submit_pending, wait_pending, wait_preempted};
 use crate::harness::{exclusive, standard};
+use crate::plugin::lease;
 
 const MANIFESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/examples/quota");
+const HERO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/examples/hero");
 
 async fn kubectl(t: &Tenant<'_>, verb: &str, flag: &str) -> Result<()> {
     t.manager().kubectl(&[verb, flag, "--namespace", t.namespace(), "--filename", MANIFESTS]).await.map(drop)
@@ -46,6 +48,25 @@ async fn keep_the_guides_promises(t: &Tenant<'_>) -> Result<()> {
     start(t, urgent("large", 56)).await?;
     wait_preempted(t, "rest", "InCohortReclaimWhileBorrowing").await?;
     assert_eq!(stopped(t), ["all", "rest"]);
+    plan_the_hero(t).await
+}
+
+async fn plan_the_hero(t: &Tenant<'_>) -> Result<()> {
+    let apply = async |file: &str, dry_run: &str| {
+        t.manager()
+            .kubectl(&["apply", "--warnings-as-errors", dry_run, &format!("--filename={HERO}/{file}.yaml")])
+            .await
+    };
+    apply("queue", "--dry-run=none").await?;
+    let planning = async {
+        t.wait_true("ClusterQueue", "hero", "Active").await?;
+        apply("job", "--dry-run=server").await?;
+        lease(t, &format!("plan -f {HERO}/lease.yaml -f {HERO}/job.yaml")).await?.cleanly()
+    };
+    let plan = planning.await;
+    t.in_namespace("launch").delete("LocalQueue", "hero").await?;
+    t.delete("ClusterQueue", "hero").await?;
+    assert!(plan.as_ref().is_ok_and(|plan| plan.starts_with("launch/pretrain would run on worker1")), "{plan:?}");
     Ok(())
 }
 

@@ -6,7 +6,7 @@
 //! options ──────────┘
 //! ```
 
-mod manifests;
+pub(crate) mod manifests;
 mod options;
 mod progress;
 mod report;

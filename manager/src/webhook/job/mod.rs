@@ -154,11 +154,11 @@ fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["labels"][key].as_str()
 }
 
-fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+pub(super) fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
 }
 
-fn set_annotation(job: &mut Value, key: &str, value: Option<&str>) {
+pub(super) fn set_annotation(job: &mut Value, key: &str, value: Option<&str>) {
     if annotation(job, key) == value {
         return;
     }

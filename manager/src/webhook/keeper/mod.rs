@@ -19,8 +19,8 @@ use super::{
     Patience,
     certificate::{Certificate, bundle},
     endpoint::Endpoint,
+    keyring::Keyring,
     registration::{self, Registrar, Registration},
-    server::ServedCertificate,
 };
 use crate::config::Settings;
 
@@ -43,7 +43,7 @@ pub(super) struct Keeper {
     secrets: Api,
     secret_name: String,
     registrar: Registrar,
-    served: ServedCertificate,
+    keyring: Keyring,
     /// The certificate in the Secret, and since when the registrations have had it.
     registered: Option<(String, Instant)>,
     /// When the next step of a replacement is due.
@@ -59,7 +59,7 @@ impl Keeper {
         settings: &Settings,
         endpoint: Endpoint,
         user: String,
-        served: ServedCertificate,
+        keyring: Keyring,
     ) -> Self {
         Self {
             secrets: client.api::<Secret>(Some(&settings.namespace)),
@@ -68,7 +68,7 @@ impl Keeper {
             was_leading: false,
             secret_name: settings.webhook_secret.clone(),
             registrar: Registrar { endpoint, namespace: settings.namespace.clone(), user },
-            served,
+            keyring,
             registered: None,
             next_step: None,
             repaired: false,
@@ -144,10 +144,11 @@ impl Keeper {
         let (certificate, trusted) = self.keep_secret().await.with_context(|| {
             format!("cannot keep the webhook certificate in Secret {}/{}", self.registrar.namespace, self.secret_name)
         })?;
-        let served = self.served.pem();
+        self.keyring.note_stored(&certificate);
+        let served = self.keyring.served_pem();
         let trusted = bundle([trusted.as_str(), &certificate.pem, served.as_deref().unwrap_or_default()]);
 
-        let registrations = self.registrar.registrations(&trusted);
+        let registrations = self.registrar.registrations(&trusted, &certificate.pass());
         for registration in &registrations {
             let what = format!("{} {}", registration.resource.kind, registration::NAME);
             if self.register(registration).await.with_context(|| format!("cannot write {what}"))? {
@@ -166,9 +167,10 @@ impl Keeper {
     fn serve_in_turn(&mut self, certificate: Certificate) -> (Instant, bool) {
         let since = self.registered_since(&certificate).unwrap_or_else(Instant::now);
         self.registered = Some((certificate.pem.clone(), since));
-        let must_wait = self.served.pem().is_some_and(|served| served != certificate.pem) && since.elapsed() < STEP;
+        let must_wait =
+            self.keyring.served_pem().is_some_and(|served| served != certificate.pem) && since.elapsed() < STEP;
         if !must_wait {
-            self.served.set(certificate);
+            self.keyring.serve(certificate);
         }
         (since, must_wait)
     }
@@ -196,7 +198,7 @@ impl Keeper {
             stored => {
                 tracing::info!("issuing a webhook certificate for {host}");
                 let fresh = Certificate::issue(&host, now)?;
-                let old = self.served.pem().or(stored.map(|stored| stored.pem)).unwrap_or_default();
+                let old = self.keyring.served_pem().or(stored.map(|stored| stored.pem)).unwrap_or_default();
                 let trusted = bundle([fresh.pem.as_str(), &old]);
                 (fresh, trusted)
             }

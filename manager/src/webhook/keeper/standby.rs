@@ -16,14 +16,15 @@ impl Keeper {
         self.next_step = None;
         let secret: Option<Secret> = self.secrets.get(&self.secret_name).await?;
         let text = |key| text(secret.as_ref(), key);
-        match Certificate::from_pem(text(CERTIFICATE_KEY), text(PRIVATE_KEY)) {
+        let stored = Certificate::from_pem(text(CERTIFICATE_KEY), text(PRIVATE_KEY));
+        match stored.inspect(|certificate| self.keyring.note_stored(certificate)) {
             Ok(certificate) if self.is_registered(&certificate).await? => {
                 let (since, must_wait) = self.serve_in_turn(certificate);
                 self.next_step = must_wait.then(|| since + STEP);
                 Ok(())
             }
             // The leader's next write brings another pass.
-            _ if self.served.pem().is_some() => Ok(()),
+            _ if self.keyring.served_pem().is_some() => Ok(()),
             _ => Err(Unregistered.into()),
         }
     }

@@ -66,7 +66,7 @@ pub(crate) fn validate(kind: &str, old: Option<&Value>, new: &Value) -> Result<V
     if faults.0.is_empty() { Ok(warnings) } else { Err(faults.0) }
 }
 
-fn spec<T: Default + DeserializeOwned>(object: &Value) -> Result<T, Vec<FieldError>> {
+pub(super) fn spec<T: Default + DeserializeOwned>(object: &Value) -> Result<T, Vec<FieldError>> {
     if object["spec"].is_null() {
         return Ok(T::default());
     }

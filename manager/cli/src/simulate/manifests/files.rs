@@ -27,7 +27,7 @@ pub(super) fn under(root: &Path) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 /// With Lists opened, and Kueue's Configuration taken out of its ConfigMap.
-pub(super) fn objects(file: &Path) -> anyhow::Result<Vec<Value>> {
+pub(crate) fn objects(file: &Path) -> anyhow::Result<Vec<Value>> {
     let mut objects = Vec::new();
     for document in documents(&text::read(file)?).with_context(|| file.display().to_string())? {
         unpack(document, &mut objects).with_context(|| file.display().to_string())?;

@@ -1,6 +1,6 @@
 //! An administrator's manifests as the core's records. The manager's own code judges and converts them.
 
-mod files;
+pub(crate) mod files;
 mod schema;
 
 use std::{
