@@ -131,6 +131,40 @@ spec:
               manifest:
                 description: The job as JSON text, which the API server stores without walking or pruning it.
                 type: string
+              part:
+                description: "If the gang is split over several clusters: which of its pods the manifest and the placement are for."
+                nullable: true
+                properties:
+                  index:
+                    description: From 0.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  parts:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  pods:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  rankOffset:
+                    description: The rank of its first pod in the whole gang.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  worldSize:
+                    description: The pods of all parts.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - index
+                - parts
+                - pods
+                - rankOffset
+                - worldSize
+                type: object
               podSets:
                 description: Where the pods go, one entry for each pod set of the job.
                 items:
@@ -282,6 +316,9 @@ spec:
                 type: object
               saved:
                 description: Whether the job has saved its state since `spec.desired` became `Checkpoint`.
+                type: boolean
+              saves:
+                description: "For a part of a gang: whether any of its running pods reports saves, so that the gang must wait for this part."
                 type: boolean
               troubles:
                 description: "What keeps pods from running now: one entry for each reason."
