@@ -113,6 +113,7 @@ fn arrival(name: &str, count: u32, gpus: i64, topology: TopologyRequest) -> [Obs
         outline,
         problem: None,
         clusters: Ok(Selector::default()),
+        max_clusters: 1,
         edits: 0,
         checkpoint_interval: None,
         failover: None,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    AttemptId, Debits, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Part, Placement, Reservation, Status,
-    Time, Toleration, Unlabelled,
+    AttemptId, Debits, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Part, Placement, Reservation,
+    Status, Time, Toleration, Unlabelled,
 };
 
 /// The first three are answered with an [`Observation::Written`](crate::Observation::Written).

@@ -6,9 +6,9 @@ use crate::admission::{Earmarks, Lines};
 use crate::fleet::Fleet;
 use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Namesakes, Numbering};
 use crate::preemption::{Claims, Occupants};
-use crate::queues::{Catalog, Ledger, Queue, QuotaForest};
+use crate::queues::{Catalog, Ledger, Queue, QuotaForest, Standings};
 use crate::reports::Reports;
-use crate::{Action, JobRecord, Key, Name, Observation, Settings, Time, Why, WorkloadRecord};
+use crate::{Action, AttemptId, JobRecord, Key, Name, Observation, Part, Settings, Time, Why, WorkloadRecord};
 
 /// How many small steps follow one observation before the caller gets to bring the next.
 const STEPS_PER_TURN: u32 = 2048;
@@ -31,6 +31,7 @@ pub struct Core {
     pub(crate) reconfigured: bool,
     pub(crate) queues: BTreeMap<Name, Queue>,
     pub(crate) quota: QuotaForest,
+    pub(crate) leases: Standings,
     pub(crate) ledger: Ledger,
     pub(crate) fleet: Fleet,
     pub(crate) occupants: Occupants,
@@ -67,6 +68,7 @@ pub(crate) enum Startup {
 pub(crate) enum Timer {
     Entry(EntryId),
     Worker(Name),
+    Leases,
 }
 
 impl Core {
@@ -80,6 +82,7 @@ impl Core {
             reconfigured: false,
             queues: BTreeMap::new(),
             quota: QuotaForest::default(),
+            leases: Standings::default(),
             ledger: Ledger::default(),
             fleet: Fleet::default(),
             occupants: Occupants::default(),
@@ -114,6 +117,7 @@ impl Core {
             Observation::LocalQueue(key, record) => self.observe_local_queue(&key, record),
             Observation::Policy(name, record) => self.observe_policy(&name, record),
             Observation::WorkerPolicy(name, record) => self.observe_worker_policy(&name, record),
+            Observation::Lease(name, record) => self.configure(|all| &mut all.leases, &name, record),
             Observation::PriorityClasses(values) => self.observe_priority_classes(values),
             Observation::ClusterQueue(name, record) => self.observe_cluster_queue(&name, record),
             Observation::Cohort(name, record) => self.configure(|all| &mut all.cohorts, &name, record),
@@ -159,6 +163,7 @@ impl Core {
             match self.timers.pop_first() {
                 Some((_, Timer::Entry(id))) => _ = self.entries.dirty.insert(id),
                 Some((_, Timer::Worker(name))) => self.review_worker(&name),
+                Some((_, Timer::Leases)) => self.reconfigured = true,
                 None => {}
             }
         } else if std::mem::take(&mut self.reconfigured) {
@@ -187,6 +192,11 @@ impl Core {
     /// The Workload that was last accepted under this key.
     pub fn workload(&self, key: &Key) -> Option<&WorkloadRecord> {
         self.entries.get(key)?.workload.as_deref()
+    }
+
+    /// All the parts of an attempt, in rank order. There are none unless it is split.
+    pub fn parts(&self, key: &Key, attempt: &AttemptId) -> Vec<(AttemptId, Part)> {
+        self.entries.get(key).map(|entry| entry.parts_like(attempt)).unwrap_or_default()
     }
 
     /// Why the workload under this key waits, as far as that is known.

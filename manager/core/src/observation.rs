@@ -2,7 +2,8 @@
 
 use crate::{
     AssignmentRecord, AttemptId, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, JobRecord, Key, Labels,
-    LeaseRecord, LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord, TopologyRecord, WorkerPolicyRecord, WorkloadRecord,
+    LeaseRecord, LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord, TopologyRecord, WorkerPolicyRecord,
+    WorkloadRecord,
 };
 
 /// Where a variant carries an `Option`, `None` means that the object was deleted.

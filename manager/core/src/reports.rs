@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::UsageReport;
 use crate::horizon::Horizon;
 use crate::queues::{Account, Holding, MemberId, Queue, check_activity};
-use crate::text::some_of;
+use crate::text::{clipped, some_of};
 use crate::{
     Action, Activity, CheckController, Core, FlavorResource, Key, Name, QueueReport, Report, StopPolicy, Time,
 };
@@ -28,6 +28,8 @@ pub(crate) struct Reports {
     overdrawn: BTreeSet<Name>,
     /// Stands for every ClusterQueue, cohort, check, flavor and topology.
     pub(crate) configuration: bool,
+    /// Stands for every lease, and for every queue that one may have taken from.
+    pub(crate) leases: bool,
     /// Whether more than counters has changed.
     pub(crate) pressing: bool,
     last: Time,
@@ -43,8 +45,9 @@ impl Reports {
 
     pub(crate) fn due(&self) -> Option<Time> {
         let idle = self.cluster_queues.is_empty() && self.local_queues.is_empty() && self.workers.is_empty();
-        let slack = if self.pressing || self.configuration { Duration::ZERO } else { self.slack };
-        (!idle || self.configuration).then(|| self.last + PERIOD + slack)
+        let is_sweeping = self.configuration || self.leases;
+        let slack = if self.pressing || is_sweeping { Duration::ZERO } else { self.slack };
+        (!idle || is_sweeping).then(|| self.last + PERIOD + slack)
     }
 }
 
@@ -61,8 +64,11 @@ impl Core {
         };
         let mut due = std::mem::replace(&mut self.reports, Reports { last: self.now, slack, ..Reports::default() });
         due.cluster_queues.append(&mut due.overdrawn);
-        if due.configuration {
+        if due.configuration || due.leases {
             due.cluster_queues.extend(self.queues.keys().cloned());
+        }
+        if due.leases {
+            due.local_queues.extend(self.catalog.local_queues.keys().cloned());
         }
         self.reports.overdrawn =
             due.cluster_queues.iter().filter(|name| self.overdraft(name).is_some()).cloned().collect();
@@ -71,6 +77,9 @@ impl Core {
         reports.extend(due.local_queues.into_iter().filter_map(|key| self.local_queue_report(key)));
         if due.configuration {
             reports.extend(self.configuration_reports());
+        }
+        if due.leases {
+            reports.extend(self.lease_reports());
         }
         self.actions.extend(reports.into_iter().map(Action::Report));
         for name in &due.workers {
@@ -82,11 +91,15 @@ impl Core {
     fn cluster_queue_report(&self, name: Name) -> Option<Report> {
         let (queue, account) = (self.queues.get(&name)?, self.ledger.cluster_queues.get(&name));
         let in_use = account.is_some_and(|account| account.reserving > 0 || !account.reserved.is_empty());
-        let status = queue_report(queue.activity.clone(), Some(queue), account);
+        let status = queue_report(queue.activity.clone(), Some(queue), account, self.leased(&name));
         let overdraft = self.overdraft(&name).map(|message| ("UsageAboveQuota", message));
         let quota_problem = overdraft.or_else(|| Some(("CohortFlavorNotFound", self.unknown_cohort_flavor(queue)?)));
         let share = self.share(self.quota.queue(&name));
         Some(Report::ClusterQueue { name, status, releasable: queue.record.deleting && !in_use, share, quota_problem })
+    }
+
+    fn leased(&self, queue: &str) -> Option<Name> {
+        Some(clipped(&self.quota.lease_over(queue)?.notice(&self.quota, queue)?, 4000))
     }
 
     /// Says so if a queue holds more than it could be given now, as it does when quota is lowered under running jobs.
@@ -148,7 +161,7 @@ impl Core {
             ),
             Some(_) => Activity::active("Ready", "It takes workloads"),
         };
-        let status = queue_report(activity, queue, self.ledger.local_queues.get(&key));
+        let status = queue_report(activity, queue, self.ledger.local_queues.get(&key), self.leased(name));
         Some(Report::LocalQueue { key, status })
     }
 
@@ -179,7 +192,12 @@ impl Core {
     }
 }
 
-fn queue_report(activity: Activity, queue: Option<&Queue>, account: Option<&Account>) -> QueueReport {
+fn queue_report(
+    activity: Activity,
+    queue: Option<&Queue>,
+    account: Option<&Account>,
+    leased: Option<Name>,
+) -> QueueReport {
     let empty = Account::default();
     let account = account.unwrap_or(&empty);
     let mut usage = Vec::new();
@@ -197,5 +215,12 @@ fn queue_report(activity: Activity, queue: Option<&Queue>, account: Option<&Acco
             });
         }
     }
-    QueueReport { activity, pending: account.pending, reserving: account.reserving, admitted: account.admitted, usage }
+    QueueReport {
+        activity,
+        pending: account.pending,
+        reserving: account.reserving,
+        admitted: account.admitted,
+        usage,
+        leased,
+    }
 }

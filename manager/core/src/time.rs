@@ -1,5 +1,6 @@
 //! The time that the core is told.
 
+use std::fmt;
 use std::ops::Add;
 use std::time::Duration;
 
@@ -15,6 +16,13 @@ impl Time {
     /// How long after `earlier` this is, or zero.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// As Kubernetes writes times.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        jiff::Timestamp::from_second(self.unix_seconds().cast_signed()).unwrap_or(jiff::Timestamp::MAX).fmt(f)
     }
 }
 

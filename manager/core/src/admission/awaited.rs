@@ -5,16 +5,16 @@ use std::ops::ControlFlow;
 
 use super::planner::Notes;
 use super::{Choice, Planner, Request, Site};
-use crate::fleet::{Outlook, Overlay};
+use crate::fleet::{Outlook, Overlay, Place};
 use crate::horizon::Horizon;
 use crate::preemption::{Occupant, Trial};
-use crate::{Name, Placement, Time, Usage};
+use crate::{Name, Time, Usage};
 
 /// Where a head will run.
 #[derive(Debug)]
 pub(super) struct Berth {
     pub(super) usage: Usage,
-    pub(super) place: Option<(Name, Placement)>,
+    pub(super) place: Place,
     /// The tags of those who must end first.
     pub(super) awaited: Vec<u64>,
 }
@@ -57,17 +57,22 @@ impl<'a> Planner<'a> {
             let Ok(wishes) = self.wishes(&request.shape.pod_sets, &choice.grants, &[]) else {
                 return ControlFlow::Continue(());
             };
-            let on = |site: Site<'a>| {
-                let outlook = site.search(Horizon::Soon, Overlay::default()).outlook(&wishes)?;
-                Some((site.is_last_resort(), self.berth_on(request, &choice, Some((site.name, outlook)), doubted)?))
+            let open: Vec<Site<'a>> = self.sites(request, &wishes).into_iter().filter(|site| site.is_open()).collect();
+            let view =
+                |site: &Site<'a>| Some((site.name, site.search(Horizon::Soon, Overlay::default()).outlook(&wishes)?));
+            let on = |site: &Site<'a>| {
+                Some((site.is_last_resort(), self.berth_on(request, &choice, vec![view(site)?], doubted)?))
             };
-            let open = self.sites(request, &wishes).into_iter().filter(|site| site.is_open());
+            let split = || {
+                let idle = |site: Site<'a>| site.search(Horizon::Ever, Overlay::default());
+                let place = request.split_place(open.iter().copied(), &wishes, idle)?;
+                let chosen = open.iter().filter(|site| place.iter().any(|(name, _)| name == site.name));
+                self.berth_on(request, &choice, chosen.map(view).collect::<Option<_>>()?, doubted)
+            };
+            let whole = open.iter().filter_map(on).min_by_key(|(shunned, (_, distance))| (*shunned, *distance));
             found = match request.queue.dispatch {
-                Some(_) => open
-                    .filter_map(on)
-                    .min_by_key(|(shunned, (_, distance))| (*shunned, *distance))
-                    .map(|(_, best)| best),
-                None => self.berth_on(request, &choice, None, doubted),
+                Some(_) => whole.map(|(_, best)| best).or_else(split),
+                None => self.berth_on(request, &choice, Vec::new(), doubted),
             };
             if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
@@ -78,7 +83,7 @@ impl<'a> Planner<'a> {
         &self,
         request: &Request<'_>,
         choice: &Choice,
-        room: Option<(&Name, Outlook<'_>)>,
+        room: Vec<(&Name, Outlook<'_>)>,
         doubted: &BTreeSet<u64>,
     ) -> Option<(Berth, Distance)> {
         let usage = request.shape.lacks(&choice.usage);
@@ -125,7 +130,7 @@ impl<'a> Planner<'a> {
 
         trial.spare(&mut taken, |occupant| occupant, Trial::fits);
         let awaited = taken.iter().map(|occupant| occupant.tag).collect();
-        let berth = Berth { usage, place: trial.place().ok()?, awaited };
+        let berth = Berth { usage, place: trial.place()?, awaited };
         Some((berth, Distance::of(taken.into_iter(), doubted)))
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::awaited::{Berth, Distance};
 use super::planner::Notes;
 use super::{Limits, Plan, Planner, Rank, Request, Shape, Wake};
-use crate::fleet::Overlay;
+use crate::fleet::{Overlay, Place};
 use crate::horizon::Horizon;
 use crate::lifecycle::EntryId;
 use crate::preemption::{Hunt, Occupant, Trial};
@@ -48,7 +48,9 @@ enum Reach {
 }
 
 fn reach(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Reach> {
-    if queue.policy.backfill || rank.overdue {
+    if shape.is_hero {
+        None
+    } else if queue.policy.backfill || rank.overdue {
         Some(Reach::AllQueues)
     } else {
         shape.aged_to(rank).filter(|_| queue.is_strict()).map(|_| Reach::OwnQueue)
@@ -56,8 +58,8 @@ fn reach(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Reach> {
 }
 
 impl Earmarks {
-    pub(super) fn cluster_kept_for(&self, queue: &str, entry: EntryId) -> Option<&Name> {
-        Some(&self.0.get(queue).filter(|earmark| earmark.rank.entry == entry)?.berth.place.as_ref()?.0)
+    pub(super) fn place_kept_for(&self, queue: &str, entry: EntryId) -> Option<&Place> {
+        Some(&self.0.get(queue).filter(|earmark| earmark.rank.entry == entry)?.berth.place)
     }
 }
 
@@ -163,18 +165,16 @@ impl Planner<'_> {
     fn still_awaited(&self, earmark: &Earmark, queue: &Queue) -> Option<Vec<&Occupant>> {
         let (berth, shape) = (&earmark.berth, &earmark.shape);
         let draw = self.quota.draw(&shape.queue, &berth.usage)?;
-        let mut trial =
-            Trial::new(self.quota, self.quota.view(Horizon::Soon).with(&draw), &draw, shape.may_borrow, None);
-        let clusters = queue.dispatch.as_ref().map(|dispatch| &dispatch.clusters);
-        match (&berth.place, clusters) {
-            (Some((cluster, placement)), Some(clusters))
-                if clusters.contains(cluster) && self.fleet.is_active(cluster) && !self.catalog.is_held(cluster) =>
-            {
-                let nodes = &self.fleet.registered(cluster).filter(|worker| worker.nodes.are_usable(placement))?.nodes;
-                trial.pin(cluster, nodes, placement);
-            }
-            (None, None) => {}
-            _ => return None,
+        let view = self.quota.view(Horizon::Soon).with(&draw);
+        let mut trial = Trial::new(self.quota, view, &draw, shape.may_borrow, Vec::new());
+        if berth.place.is_empty() == queue.dispatch.is_some() {
+            return None;
+        }
+        for (cluster, placement) in &berth.place {
+            let is_open = self.fleet.is_active(cluster) && !self.catalog.is_held(cluster);
+            queue.dispatch.as_ref().filter(|dispatch| is_open && dispatch.clusters.contains(cluster))?;
+            let nodes = &self.fleet.registered(cluster).filter(|worker| worker.nodes.are_usable(placement))?.nodes;
+            trial.pin(cluster, nodes, placement);
         }
         let mut awaited: Vec<&Occupant> = self.awaited(berth).collect();
         for occupant in &awaited {
@@ -258,16 +258,14 @@ impl<'a> Planner<'a> {
                 view.apply(&draw, 1);
             }
         }
-        let Some((cluster, placement)) = &berth.place else { return };
-        let Some(worker) = self.fleet.registered(cluster) else { return };
-        let mut coming = Overlay::default();
-        for placement in self.awaited(berth).filter_map(|occupant| occupant.placement_on(cluster)) {
-            coming.free(&worker.nodes.spread(placement), 1);
+        for (cluster, placement) in &berth.place {
+            let Some(worker) = self.fleet.registered(cluster) else { continue };
+            let mut coming = Overlay::default();
+            for placement in self.awaited(berth).filter_map(|occupant| occupant.placement_on(cluster)) {
+                coming.free(&worker.nodes.spread(placement), 1);
+            }
+            let withheld = now.withheld.entry(cluster.clone()).or_default();
+            worker.nodes.withhold(withheld, &worker.nodes.spread(placement), &coming);
         }
-        worker.nodes.withhold(
-            now.withheld.entry(cluster.clone()).or_default(),
-            &worker.nodes.spread(placement),
-            &coming,
-        );
     }
 }

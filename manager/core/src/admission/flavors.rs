@@ -8,7 +8,7 @@ use super::planner::{Notes, Planner, Request};
 use super::{Shape, Wake};
 use crate::fleet::Overlay;
 use crate::horizon::Horizon;
-use crate::queues::{Queue, QuotaView};
+use crate::queues::{Column, Lease, Queue, QuotaView};
 use crate::records::PODS;
 use crate::text::{self, some_of};
 use crate::{FlavorResource, Grant, Name, Usage};
@@ -184,6 +184,10 @@ impl<'a> Walk<'a> {
         for (counted, amount) in demand.usage(flavor) {
             let needed = amount + self.usage.get(&counted).unwrap_or(&0);
             let (resource, cell) = (&counted.resource, quota.queue(name).zip(quota.column(&counted)));
+            if let Some((lease, (_, column))) = quota.lease_of(name).zip(cell) {
+                self.lease_affords(lease, column, needed)?;
+                continue;
+            }
             let room =
                 |view: &QuotaView<'_>, may_borrow| cell.map_or(0, |(id, column)| view.room(id, column, may_borrow));
             let show = |amount| text::amount(resource, amount);
@@ -203,6 +207,30 @@ impl<'a> Walk<'a> {
                 let (needed, mend) = (show(needed), unless_it_saves(view));
                 return Err(format!("insufficient unused quota for {resource}, of which it needs {needed}{mend}"));
             }
+        }
+        Ok(())
+    }
+
+    fn lease_affords(&mut self, lease: &Lease, column: Column, needed: i128) -> Result<(), String> {
+        let (quota, name) = (self.planner.quota, &lease.name);
+        let (resource, idle) = (quota.resource(column), quota.view(Horizon::Ever));
+        for (at, view) in std::iter::once(&idle).chain(&self.limits.quota).enumerate() {
+            let reach = lease.reach(view, column, needed).min(i64::MAX.into());
+            if reach >= needed {
+                continue;
+            }
+            let limit = match (lease.allowance(view, column) <= reach, at) {
+                (true, _) => "its spec.limits allow no more",
+                (false, 0) => "its donors own no more",
+                (false, _) => "the rest of its donors' quota is in use",
+            };
+            if at > 0 {
+                self.notes.wait_for(quota.tree_of(&self.request.shape.queue).map(Wake::Quota));
+            }
+            let [needed, reach, short] = [needed, reach, needed - reach].map(|amount| text::amount(resource, amount));
+            return Err(format!(
+                "it needs {needed} {resource}, and can have {reach} under QuotaLease {name}, which is {short} too few: {limit}"
+            ));
         }
         Ok(())
     }

@@ -39,6 +39,8 @@ pub(crate) enum Wake {
     Borrowers(TreeId),
     /// Less is kept for the head of some line.
     Earmarks,
+    /// A lease has taken or returned quota, which the reason for waiting tells of.
+    Lease(TreeId),
     PodsReady,
 }
 
@@ -325,7 +327,9 @@ impl Lines {
             self.turns.remove(&old);
         }
         line.turn = first.map(|(rank, group)| {
-            let precedence = (Reverse(self.groups[&group].shape.priority), rank.seniority());
+            // A hero would only evict whoever went before it.
+            let shape = &self.groups[&group].shape;
+            let precedence = (Reverse(if shape.is_hero { i32::MAX } else { shape.priority }), rank.seniority());
             Turn { borrowing: 0, precedence, rank, group }
         });
         self.turns.extend(line.turn);

@@ -4,10 +4,12 @@ mod awaited;
 mod earmarks;
 mod fairness;
 mod flavors;
+mod hero;
 mod lines;
 mod planner;
 mod shape;
 mod sites;
+mod split;
 mod turn;
 
 pub(crate) use earmarks::Earmarks;
@@ -16,3 +18,4 @@ pub(crate) use lines::{Lines, Seat, Wake};
 pub(crate) use planner::{Plan, Planner, Request};
 pub(crate) use shape::{Caveat, Rank, Shape};
 pub(crate) use sites::Site;
+pub(crate) use split::fewest_parts;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::flavors::uncovered;
 use super::lines::Blocked;
 use super::{Choice, Earmarks, Limits, Rank, Shape, Wake};
-use crate::fleet::{Fleet, Sieve, Want};
+use crate::fleet::{Fleet, Place, Sieve, Want};
 use crate::horizon::Horizon;
 use crate::preemption::{Claims, Condemned, Occupants};
 use crate::queues::{Catalog, Queue, QuotaForest, TreeId};
 use crate::text::clipped;
-use crate::{Amounts, FairSharing, Name, Placement, Reclaim, Time, WaitKind, Why};
+use crate::{Amounts, Debits, FairSharing, Name, Reclaim, Time, WaitKind, Why};
 
 const LONGEST_REASON: usize = 8000;
 /// A search for victims is costly, so only this many flavor choices get one.
@@ -19,8 +19,9 @@ const MOST_HUNTS: usize = 16;
 
 pub(crate) struct Plan {
     pub(crate) choice: Choice,
-    /// `None` in a queue that does not dispatch.
-    pub(crate) place: Option<(Name, Placement)>,
+    /// Empty in a queue that does not dispatch.
+    pub(crate) place: Place,
+    pub(crate) debits: Debits,
     /// How many cohorts up it borrows from.
     pub(crate) borrowing: usize,
     /// `None` if it fits now. Otherwise it makes a claim, without victims if those who are leaving free enough.
@@ -74,9 +75,9 @@ impl Notes {
     }
 
     /// A preemptor may be helped by much that would not let it fit outright.
-    fn await_victims(&mut self, request: &Request<'_>, tree: Option<TreeId>) {
+    fn await_victims(&mut self, request: &Request<'_>, tree: Option<TreeId>, under_lease: bool) {
         let lacks_quota = tree.is_some_and(|tree| self.wakes.contains(&Wake::Quota(tree)));
-        let cohort = tree.filter(|_| request.queue.record.preemption.reclaim != Reclaim::Never);
+        let cohort = tree.filter(|_| under_lease || request.queue.record.preemption.reclaim != Reclaim::Never);
         for wake in [tree.map(Wake::Victims), cohort.map(Wake::Quota), cohort.map(Wake::Borrowers)] {
             self.wake_on(wake);
         }
@@ -121,6 +122,10 @@ impl<'a> Request<'a> {
 
     pub(crate) fn clusters(&self) -> &'a [Name] {
         self.queue.dispatch.as_ref().map_or(&[], |dispatch| &dispatch.clusters)
+    }
+
+    pub(crate) fn pods(&self) -> u32 {
+        self.counts.iter().fold(0, |sum, count| sum.saturating_add(*count))
     }
 
     /// The pod set that can do with fewer pods, and with how few. Slices stay whole.
@@ -183,8 +188,13 @@ impl<'a> Planner<'a> {
         }
         notes.note_bars(shape);
         notes.sieves.append(&mut ever.sieves);
-        let why =
-            wait(WaitKind::Pending, &format!("Not now: {}", notes.obstacles.join("; "))).filter(|_| !notes.undecided);
+        let lease = self.quota.lease_over(&shape.queue);
+        notes.wake_on(lease.and(self.quota.tree_of(&shape.queue)).map(Wake::Lease));
+        let notice = lease.and_then(|lease| lease.notice(self.quota, &shape.queue));
+        let obstacles =
+            clipped(&notes.obstacles.join("; "), LONGEST_REASON - notice.as_ref().map_or(0, |_| LONGEST_REASON / 2));
+        let message = format!("Not now: {obstacles}{}", notice.map(|notice| format!(". {notice}")).unwrap_or_default());
+        let why = wait(WaitKind::Pending, &message).filter(|_| !notes.undecided);
         let Notes { wakes, wants, sieves, worth_waiting, .. } = notes;
         Err((Blocked { why, wakes, wants, sieves, passable: !worth_waiting }, feasible))
     }
@@ -212,28 +222,41 @@ impl<'a> Planner<'a> {
 
     fn plan_as_counted(&self, request: &Request<'a>) -> Result<Plan, Notes> {
         let mut notes = Notes::default();
-        let plan = match self.fit(request, &self.limits(Horizon::Now), &mut notes) {
-            Some(fit) => self.past_earmarks(request, fit, &mut notes).map(|fit| self.or_by_preemption(request, fit)),
-            None => self.preempt(request, None),
+        let (shape, tree) = (request.shape, self.quota.tree_of(&request.shape.queue));
+        let plan = if let Some(lease) = self.quota.lease_of(&shape.queue) {
+            self.plan_hero(request, lease, &mut notes)
+        } else if let Some(fit) = self.fit(request, &self.limits(Horizon::Now), &mut notes) {
+            self.past_earmarks(request, fit, &mut notes).map(|fit| self.or_by_preemption(request, fit))
+        } else {
+            self.preempt(request, None)
         };
-        if plan.is_none() && request.shape.may_preempt {
-            notes.await_victims(request, self.quota.tree_of(&request.shape.queue));
+        if plan.is_none() && self.may_preempt(shape) {
+            notes.await_victims(request, tree, shape.is_hero || self.faces_overstayers(shape));
         }
         plan.ok_or(notes)
+    }
+
+    fn may_preempt(&self, shape: &Shape) -> bool {
+        shape.may_preempt || shape.may_evict && self.faces_overstayers(shape)
+    }
+
+    /// Whether a hero in its tree has outlasted its lease.
+    pub(crate) fn faces_overstayers(&self, shape: &Shape) -> bool {
+        self.quota.tree_of(&shape.queue).is_some_and(|tree| self.quota.has_overstayers(tree))
     }
 
     /// The first flavors that have quota and nodes and that the queue settles for, or else those that borrow least.
     pub(super) fn fit(&self, request: &Request<'a>, limits: &Limits<'_>, notes: &mut Notes) -> Option<Plan> {
         let mut best: Option<Plan> = None;
         self.each_choice(request, limits, notes, &mut |choice, notes| {
-            let dispatches = request.queue.dispatch.is_some();
-            let place = dispatches.then(|| self.pick_site(request, &choice.grants, limits, notes)).flatten();
-            if place.is_some() != dispatches {
-                return ControlFlow::Continue(());
-            }
-            let draw = self.quota.draw(&request.shape.queue, &choice.usage);
+            let place = match request.queue.dispatch {
+                Some(_) => self.pick_site(request, &choice.grants, limits, notes),
+                None => Some(Place::new()),
+            };
+            let Some(place) = place else { return ControlFlow::Continue(()) };
+            let draw = self.quota.draw(&request.shape.queue, &choice.usage).filter(|_| !request.shape.is_hero);
             let borrowing = draw.map_or(0, |draw| self.quota.view(Horizon::Soon).with(&draw).height(&draw));
-            let plan = Plan { choice, place, borrowing, victims: None };
+            let plan = Plan { choice, place, debits: Debits::new(), borrowing, victims: None };
             let settles = request.settles_for(&plan);
             if best.as_ref().is_none_or(|best| plan.borrowing < best.borrowing) {
                 best = Some(plan);
@@ -258,8 +281,8 @@ impl<'a> Planner<'a> {
     }
 
     /// The best flavors to get by preemption. Beside a plan that fits, only those that need victims count.
-    fn preempt(&self, request: &Request<'a>, fit: Option<&Plan>) -> Option<Plan> {
-        if !request.shape.may_preempt {
+    pub(super) fn preempt(&self, request: &Request<'a>, fit: Option<&Plan>) -> Option<Plan> {
+        if !self.may_preempt(request.shape) {
             return None;
         }
         let end = fit.filter(|fit| request.settles_for(fit)).map(|fit| &fit.choice.order);

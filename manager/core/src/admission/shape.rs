@@ -9,16 +9,22 @@ use crate::{Charge, Lessons, Name, PodSet, Selector, Time, Usage};
 
 /// All that decides whether a workload fits.
 #[derive(Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::struct_excessive_bools, reason = "independent rights")]
 pub(crate) struct Shape {
     pub(crate) queue: Name,
     pub(crate) pod_sets: Arc<[PodSet]>,
     pub(crate) clusters: Selector,
+    /// How many of them it may be split over.
+    pub(crate) max_clusters: u32,
     pub(crate) caveats: Vec<Caveat>,
     /// Its own, without aging.
     pub(crate) priority: i32,
     /// Whether both it and its queue allow that.
     pub(crate) may_preempt: bool,
+    /// Whether it allows that itself, which is enough against a hero that overstays its lease.
+    pub(crate) may_evict: bool,
     pub(crate) may_borrow: bool,
+    pub(crate) is_hero: bool,
     /// The longest that it can hold its place, with its grace period. Left out where no queue has backfill.
     pub(crate) stay: Option<Duration>,
     /// The quota that it holds for its attempt on a lost worker, and takes along.
@@ -57,7 +63,9 @@ impl Rank {
 impl Shape {
     /// A bar that ends meanwhile is no reason to give up a place.
     pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
-        let terms = |shape: &Self| (shape.priority, shape.may_preempt, shape.may_borrow);
+        let terms = |shape: &Self| {
+            (shape.priority, shape.max_clusters, [shape.may_preempt, shape.may_evict, shape.may_borrow, shape.is_hero])
+        };
         (&self.queue, &self.pod_sets, &self.clusters, terms(self))
             == (&other.queue, &other.pod_sets, &other.clusters, terms(other))
     }

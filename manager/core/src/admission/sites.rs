@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use super::planner::{Notes, Planner, Request, to_be_retried};
 use super::{Caveat, Limits};
-use crate::fleet::{Fit, Health, Overlay, Search, Wish, Worker, key_resource};
+use crate::fleet::{Fit, Health, Overlay, Place, Search, Wish, Worker, key_resource};
 use crate::horizon::Horizon;
 use crate::text::some_of;
-use crate::{Check, ClusterOrder, Grant, Lessons, Name, Placement, PodSet};
+use crate::{Check, ClusterOrder, Grant, Lessons, Name, PodSet};
 
 static NO_LESSONS: LazyLock<Lessons> = LazyLock::new(Lessons::default);
 
@@ -98,8 +98,8 @@ impl<'a> Planner<'a> {
         };
         let mut sites: Vec<Site<'a>> = request.clusters().iter().filter_map(site).collect();
         // A head would lose what has been drained for it each time that it tried again where it has failed.
-        if let Some(berth) = self.earmarks.cluster_kept_for(&shape.queue, request.rank.entry) {
-            sites.retain(|site| site.name == berth || !site.is_last_resort());
+        if let Some(berth) = self.earmarks.place_kept_for(&shape.queue, request.rank.entry) {
+            sites.retain(|site| berth.iter().any(|(kept, _)| kept == site.name) || !site.is_last_resort());
         }
         sites.sort_by_cached_key(|site| {
             let among_equals = match request.queue.policy.cluster_order {
@@ -118,7 +118,7 @@ impl<'a> Planner<'a> {
         grants: &[Grant],
         limits: &Limits<'_>,
         notes: &mut Notes,
-    ) -> Option<(Name, Placement)> {
+    ) -> Option<Place> {
         let flavors = || {
             let names: BTreeSet<&Name> =
                 grants.iter().flat_map(|grant| grant.usage.keys()).map(|counted| &counted.flavor).collect();
@@ -130,14 +130,17 @@ impl<'a> Planner<'a> {
         let sites = self.sites(request, &wishes);
         let search = |site: Site<'a>| site.search(limits.horizon, limits.overlay(site.name));
         let is_open = |site: Site<'_>| site.is_open() || limits.horizon == Horizon::Ever && site.takes_work();
-        let mut open = sites.iter().copied().filter(|site| is_open(*site));
-        let found = match limits.horizon {
-            Horizon::Ever => open.find_map(|site| Some((site.name.clone(), search(site).try_place(&wishes)?.0))),
-            _ => request.best_place(open, &wishes, search),
+        let open = || sites.iter().copied().filter(|site| is_open(*site));
+        let whole = match limits.horizon {
+            Horizon::Ever => {
+                open().find_map(|site| Some(vec![(site.name.clone(), search(site).try_place(&wishes)?.0)]))
+            }
+            _ => request.best_place(open(), &wishes, search),
         };
-        if found.is_some() {
-            return found;
+        if let Some(found) = whole.or_else(|| request.split_place(open(), &wishes, search)) {
+            return Some(found);
         }
+        let splits = request.split_obstacle(open().map(search), &wishes);
         if sites.is_empty() {
             let clusters = some_of(request.clusters());
             notes.note(format!("fleetq.dev/cluster-selector matches the labels of none of {clusters}"));
@@ -165,9 +168,10 @@ impl<'a> Planner<'a> {
                     let Err(obstacle) = search(site).place(&wishes) else { continue };
                     // Waiting for a worker that is too small would let one refusal elsewhere hold up a queue for ever.
                     let idle = || site.search(Horizon::Ever, Overlay::default());
-                    let too_small = !request.shape.caveats.is_empty() && idle().try_place(&wishes).is_none();
+                    let too_small =
+                        splits.is_none() && !request.shape.caveats.is_empty() && idle().try_place(&wishes).is_none();
                     notes.worth_waiting |= !too_small;
-                    notes.want(obstacle.wants(site.name, &wishes));
+                    notes.want(obstacle.wants(site.name, &wishes, splits.is_some()));
                     match site.lessons().failed_nodes.as_slice() {
                         failed if too_small || failed.is_empty() => obstacle.message,
                         failed => format!(
@@ -182,7 +186,7 @@ impl<'a> Planner<'a> {
         }
         let had_a_choice = request.queue.record.groups.iter().any(|group| group.flavors.len() > 1);
         let prefix = if had_a_choice { format!("flavor {} on ", flavors()) } else { String::new() };
-        for obstacle in obstacles {
+        for obstacle in splits.into_iter().chain(obstacles) {
             notes.note(format!("{prefix}{obstacle}"));
         }
         None
@@ -197,7 +201,7 @@ impl Request<'_> {
         sites: impl Iterator<Item = Site<'s>>,
         wishes: &[Wish<'_>],
         search: impl Fn(Site<'s>) -> Search<'s>,
-    ) -> Option<(Name, Placement)> {
+    ) -> Option<Place> {
         let packs = self.queue.policy.cluster_order == ClusterOrder::Pack;
         let standing = |site: Site<'_>, fit: Fit| (site.is_last_resort(), fit.widened, site.cost, packs.then_some(fit));
         let mut best: Option<(Site<'s>, Fit)> = None;
@@ -211,6 +215,6 @@ impl Request<'_> {
             let found = search(site).rate(wishes).map(|fit| (site, fit));
             best = best.into_iter().chain(found).min_by_key(|(site, fit)| standing(*site, *fit));
         }
-        best.and_then(|(site, _)| Some((site.name.clone(), search(site).try_place(wishes)?.0)))
+        best.and_then(|(site, _)| Some(vec![(site.name.clone(), search(site).try_place(wishes)?.0)]))
     }
 }

@@ -25,7 +25,7 @@ impl Core {
             if first.borrowing > 0 && self.settings.fair_sharing.is_some() { self.fairest(first) } else { first };
         let group = self.lines.group(turn.group);
         let (shape, feasible) = (group.shape.clone(), group.feasible);
-        let plan = self.without_charge_of(shape.brings.as_ref().map(|_| turn.rank.entry), |core| {
+        let plan = self.without_stake_of(shape.brings.as_ref().map(|_| turn.rank.entry), |core| {
             let request = Request::new(&shape, core.queues.get(&shape.queue)?, turn.rank);
             Some(core.planner().plan(&request, feasible))
         });

@@ -31,6 +31,9 @@ use self::silence::{Hearing, Silence};
 use crate::lifecycle::EntryId;
 use crate::{Activity, Labels, Name, Placement, Time};
 
+/// Where a workload's pods are: on no worker, on one, or on one for each part of a split gang, in rank order.
+pub(crate) type Place = Vec<(Name, Placement)>;
+
 const SHIM_SILENT: &str = "ShimSilent";
 
 #[derive(Debug, Default)]

@@ -14,13 +14,13 @@ pub(crate) struct Obstacle {
 }
 
 impl Obstacle {
-    pub(crate) fn wants(&self, cluster: &Name, wishes: &[Wish<'_>]) -> Vec<Want> {
-        // Room for one pod can complete a slice, or let one pod set make way for another.
+    pub(crate) fn wants(&self, cluster: &Name, wishes: &[Wish<'_>], splits: bool) -> Vec<Want> {
+        // Room for one pod can complete a slice or a split gang, or let one pod set make way for another.
         let want = |wish: &Wish<'_>| Want {
             cluster: cluster.clone(),
             sieve: Some(wish.sieve.clone()),
             requests: wish.pod_set.requests.clone(),
-            short: if wishes.len() == 1 && wish.slices.is_empty() { self.short } else { 1 },
+            short: if wishes.len() == 1 && wish.slices.is_empty() && !splits { self.short } else { 1 },
         };
         wishes.iter().map(want).collect()
     }

@@ -116,6 +116,16 @@ impl Outlook<'_> {
         self.tallies.iter().all(Tally::fits) && (self.tallies.len() == 1 || self.place().is_some())
     }
 
+    /// For a gang that may be split: how many pods it has, and how many of them there is room for.
+    pub(crate) fn share(&self) -> (u32, u32) {
+        let [tally] = self.tallies.as_slice() else { return (0, 0) };
+        (tally.wish.count, tally.roomiest().map_or(0, |(pods, _)| pods))
+    }
+
+    pub(crate) fn place_part(&self, pods: u32) -> Option<Placement> {
+        self.search.clone().try_place(&[self.wishes.first()?.with_count(pods)]).map(|(placement, _)| placement)
+    }
+
     pub(crate) fn place(&self) -> Option<Placement> {
         self.search.clone().try_place(self.wishes).map(|(placement, _)| placement)
     }

@@ -85,6 +85,11 @@ impl Search<'_> {
         self.place_all(wishes).ok()
     }
 
+    /// The most of these pods that one domain of their required level holds, and that domain.
+    pub(crate) fn roomiest(&self, wish: &Wish<'_>) -> (u32, Scope) {
+        Tally::new(self, wish).and_then(|tally| tally.roomiest()).unwrap_or_default()
+    }
+
     /// On failure, gives the pod set that found no nodes.
     pub(super) fn place_all(&mut self, wishes: &[Wish<'_>]) -> Result<(Placement, Fit), usize> {
         let mut shares: Vec<Option<Shares>> = wishes.iter().map(|wish| (wish.count == 0).then(Vec::new)).collect();

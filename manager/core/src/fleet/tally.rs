@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::layout::{Domain, Layout};
+use super::layout::{Domain, Layout, Scope};
 use super::placement::{Need, Search};
 use super::wish::Wish;
 
@@ -128,6 +128,13 @@ impl<'a> Tally<'a> {
     /// The largest gang that there is room for.
     pub(super) fn most(&self) -> u64 {
         self.at(self.required()).map(|domain| self.holds(domain)).max().unwrap_or(0)
+    }
+
+    /// The largest part of the gang that there is room for, and where.
+    pub(super) fn roomiest(&self) -> Option<(u32, Scope)> {
+        let domain = self.at(self.required()).max_by_key(|domain| self.holds(*domain))?;
+        let scope = if domain.depth == 0 { Scope::default() } else { self.layout.scope_of(domain) };
+        Some((u32::try_from(self.holds(domain)).unwrap_or(u32::MAX).min(self.wish.count), scope))
     }
 
     /// Of two domains that are equally tight, the one in tighter surroundings leaves more whole.

@@ -129,6 +129,11 @@ impl<'a> Wish<'a> {
         Ok(Self { pod_set, count, sieve, required, preferred, slices })
     }
 
+    /// For a part of a gang. The count is a whole number of slices.
+    pub(crate) fn with_count(&self, count: u32) -> Self {
+        Self { count, ..self.clone() }
+    }
+
     /// Whether it has the other half of this one's group.
     pub(super) fn is_grouped_with(&self, other: &Self) -> bool {
         let group = &self.pod_set.topology.group;

@@ -59,7 +59,9 @@ impl Core {
                 (report.told != Told::Stop).then_some((AssignmentEdit::Stop, Ask::Stop))?
             }
             Presence::Seen(report) => match report.told {
-                Told::Hold if entry.permission().is_some() && self.is_cleared(entry) => {
+                Told::Hold
+                    if entry.permission().is_some_and(|held| self.may_start(entry, held)) && self.is_cleared(entry) =>
+                {
                     (AssignmentEdit::Start(self.terms(entry, attempt, true)?), Ask::Start(edits?))
                 }
                 Told::Run | Told::Checkpoint if attempt.replanned => {
@@ -82,7 +84,7 @@ impl Core {
     /// Whether the stored claim or reservation stands as it is, and every other check has let a reservation through.
     fn is_cleared(&self, entry: &Entry) -> bool {
         let (Some(workload), Some(held)) = (&entry.workload, entry.warrant()) else { return false };
-        (self.startup == Startup::CaughtUp || !entry.attempt_of(held).is_some_and(Attempt::is_inherited))
+        (self.startup == Startup::CaughtUp || !entry.parts_of(held).any(Attempt::is_inherited))
             && !entry.workload_slot.is_busy()
             && entry.proposal.is_none()
             && match entry.claim() {
@@ -102,7 +104,10 @@ impl Core {
         if holds && new.launch.is_some() {
             let claim = entry.moves_to(attempt).map_or(entry.claim(), |proposal| proposal.claim.as_ref());
             let victims = claim.map_or(&[][..], |claim| &claim.victims);
-            new.hold = Some(self.occupants.making_way(&attempt.id.cluster, &attempt.placement, victims));
+            let mut leaving = self.occupants.making_way(&attempt.id.cluster, &attempt.placement, victims);
+            let own = entry.attempts.iter().filter(|old| old.id.cluster == attempt.id.cluster && old.is_under_way());
+            leaving.extend(own.filter(|old| old.id != attempt.id).map(|old| old.id.clone()));
+            new.hold = Some(leaving);
         }
         Some((AssignmentEdit::Create(new), Ask::Create(edits)))
     }
@@ -114,7 +119,15 @@ impl Core {
             None => (None, 0),
         };
         let (charge, placement) = (attempt.charge.clone(), attempt.planned.clone());
-        Some(Box::new(NewAssignment { launch, hold: None, charge, placement, frozen: attempt.frozen, beat }))
+        Some(Box::new(NewAssignment {
+            launch,
+            hold: None,
+            part: attempt.part,
+            charge,
+            placement,
+            frozen: attempt.frozen,
+            beat,
+        }))
     }
 
     pub(super) fn launch(&self, held: &Arc<Reservation>) -> Launch {
@@ -139,7 +152,7 @@ impl Core {
 
 impl Entry {
     fn starts_on_hold(&self, attempt: &Attempt) -> bool {
-        self.claim().is_some() || self.moves_to(attempt).is_some()
+        attempt.part.is_some() || self.claim().is_some() || self.moves_to(attempt).is_some()
     }
 
     pub(super) fn assignment_written(&mut self, id: &AttemptId, result: &WriteResult) {

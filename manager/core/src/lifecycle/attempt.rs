@@ -7,12 +7,15 @@ use super::slot::Slot;
 use crate::fleet::Census;
 use crate::horizon::Tenure;
 use crate::records::node_names;
-use crate::{AttemptId, AttemptReport, Charge, Frozen, Lessons, Name, Placement, Progress, Time, TopologyAssignment};
+use crate::{
+    AttemptId, AttemptReport, Charge, Frozen, Lessons, Name, Part, Placement, Progress, Time, TopologyAssignment,
+};
 
 #[derive(Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts, each kept by its own module")]
 pub(crate) struct Attempt {
     pub(super) id: AttemptId,
+    pub(super) part: Option<Part>,
     pub(super) charge: Arc<Charge>,
     /// The nodes that its Assignment has, or is to have.
     pub(super) planned: Placement,
@@ -43,6 +46,8 @@ pub(crate) struct Attempt {
     pub(super) stop_by: Option<Time>,
     /// Whether its worker is lost, which ends the wait for a stop however long the grace period.
     pub(super) is_lost: bool,
+    /// Whether its worker is out of reach, lost or not.
+    pub(super) is_cut_off: bool,
     pub(super) loss_told: bool,
     /// Whether its Workload has gone on without it, so that it never holds quota again.
     pub(super) is_abandoned: bool,
@@ -131,6 +136,7 @@ impl Attempt {
         let (slot, troubles_told) = Default::default();
         Self {
             id,
+            part: None,
             charge,
             planned: placement.clone(),
             placement,
@@ -147,6 +153,7 @@ impl Attempt {
             heeds_checks: false,
             stop_by: None,
             is_lost: false,
+            is_cut_off: false,
             loss_told: false,
             is_abandoned: false,
             is_ours: presence == Presence::Planned,
@@ -204,6 +211,11 @@ impl Attempt {
     pub(super) fn may_run(&self, now: Time) -> bool {
         let is_given_up = self.is_abandoned || self.stop_by.is_some_and(|at| self.is_lost || at <= now);
         !self.is_unstarted() && !self.has_ended() && !is_given_up
+    }
+
+    /// Whether it is still waited for, though its Workload has gone on without it.
+    pub(super) fn is_stopping(&self, now: Time) -> bool {
+        !self.is_lost && self.stop_by.is_some_and(|at| now < at)
     }
 
     /// What its end would free. One that has ended is booked no more, even while its Workload says otherwise.

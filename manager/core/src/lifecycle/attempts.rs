@@ -32,15 +32,8 @@ impl Core {
     pub(super) fn track_attempts(&mut self, entry: &mut Entry) {
         self.recall_earlier(entry);
         let held = entry.stored_stake().cloned();
-        if let Some(held) = held.as_ref().filter(|held| entry.attempt_of(held).is_none())
-            && let Some((target, job)) = held.target.as_ref().zip(entry.owner())
-        {
-            let id = AttemptId { cluster: target.cluster.clone(), job: job.clone(), number: held.attempt };
-            let mut attempt = Attempt::new(id, held.charge.clone(), Arc::default(), target.frozen, Presence::Unknown);
-            if entry.claim().is_some() {
-                attempt.mandate = Mandate::Hold;
-            }
-            self.add_attempt(entry, attempt);
+        if let Some(held) = &held {
+            self.recall_parts(entry, held);
         }
         let mut attempts = std::mem::take(&mut entry.attempts);
         for attempt in &mut attempts {
@@ -66,7 +59,7 @@ impl Core {
             }
             self.time_fence(entry, attempt);
             let worker = self.fleet.worker_mut(&attempt.id.cluster);
-            attempt.is_lost = worker.silence.is_lost;
+            (attempt.is_lost, attempt.is_cut_off) = (worker.silence.is_lost, worker.is_out_of_reach());
             // One that may be running on a worker that is out of reach is left only for another place.
             let starting = attempt.is_unanswered()
                 && (attempt.is_unstarted() || !worker.is_out_of_reach())
@@ -77,6 +70,21 @@ impl Core {
             entry.wake(attempt.await_sight(self.now));
         }
         entry.attempts = attempts;
+    }
+
+    fn recall_parts(&mut self, entry: &mut Entry, held: &Reservation) {
+        let Some(target) = &held.target else { return };
+        for cluster in &target.clusters {
+            let is_known = entry.parts_of(held).any(|part| part.id.cluster == *cluster);
+            let Some(job) = entry.owner().filter(|_| !is_known) else { continue };
+            let id = AttemptId { cluster: cluster.clone(), job: job.clone(), number: held.attempt };
+            let mut attempt = Attempt::new(id, held.charge.clone(), Arc::default(), target.frozen, Presence::Unknown);
+            attempt.part = held.part_on(cluster);
+            if entry.claim().is_some() {
+                attempt.mandate = Mandate::Hold;
+            }
+            self.add_attempt(entry, attempt);
+        }
     }
 
     /// Whether its worker is neither active nor lost yet.
@@ -161,8 +169,8 @@ impl Entry {
 
     /// An attempt's end must stay readable until the job and the Workload both show it, and a fence until it falls.
     pub(super) fn still_needs(&self, attempt: &Attempt) -> bool {
-        let decides =
-            self.unfinished_job().is_some() && self.result().is_some_and(|(decisive, _)| decisive.id == attempt.id);
+        let decides = self.unfinished_job().is_some()
+            && self.result().is_some_and(|(decisive, _)| attempt.is_beside(&decisive.id));
         decides
             || self.stored_stake().is_some_and(|held| attempt.serves(held))
             || self.moves_to(attempt).is_some()
@@ -191,9 +199,10 @@ impl Attempt {
     /// What the job and the Workload say of its end.
     pub(super) fn verdict(&self, outcome: Outcome) -> String {
         let cluster = &self.id.cluster;
-        match self.report().filter(|_| outcome != Outcome::Succeeded) {
-            Some(report) => format!("On {cluster}: {}", report.message),
-            None => format!("The job succeeded on {cluster}"),
+        match (self.report().filter(|_| outcome != Outcome::Succeeded), self.part) {
+            (Some(report), _) => format!("On {cluster}: {}", report.message),
+            (None, Some(part)) => format!("All {} parts of the job succeeded", part.parts),
+            (None, None) => format!("The job succeeded on {cluster}"),
         }
     }
 }

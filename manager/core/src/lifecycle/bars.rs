@@ -84,12 +84,13 @@ impl Entry {
         bar.and_then(|bar| bar.lessons_at(self.now)).cloned().unwrap_or_default()
     }
 
-    pub(super) fn caveats(&self) -> Vec<Caveat> {
+    pub(super) fn caveats(&self, is_adrift: bool) -> Vec<Caveat> {
         // A shim starts nothing under a job's name while an earlier attempt's pods remain, as they do on a dead node.
         let is_gone =
             |attempt: &Attempt| matches!(attempt.presence, Presence::Deleted { .. }) && !attempt.may_run(self.now);
+        let makes_way = |attempt: &Attempt| is_adrift && self.is_survivor(attempt);
         let lingering =
-            self.attempts.iter().filter(|attempt| !attempt.is_unstarted() && !attempt.has_ended() && !is_gone(attempt));
+            self.attempts.iter().filter(|attempt| attempt.is_under_way() && !is_gone(attempt) && !makes_way(attempt));
         let mut caveats: Vec<Caveat> = lingering
             .map(|attempt| Caveat {
                 cluster: attempt.id.cluster.clone(),

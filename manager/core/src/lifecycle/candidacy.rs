@@ -179,13 +179,17 @@ impl Core {
         };
         let saves = entry.live_job().is_some_and(|job| job.checkpoint_interval.is_some());
         let grace = if queue.dispatch.is_some() { self.grace_in(name, entry) } else { entry.longest_grace() };
+        let may_evict = workload.may_preempt && !self.keeps_truce(entry);
         let shape = Shape {
             queue: name.clone(),
             pod_sets,
             clusters,
-            caveats: entry.caveats(),
+            max_clusters: entry.live_job().map_or(1, |job| job.max_clusters),
+            caveats: entry.caveats(is_adrift),
             priority: workload.priority,
-            may_preempt: workload.may_preempt && queue.allows_preemption() && !self.keeps_truce(entry),
+            may_preempt: may_evict && queue.allows_preemption(),
+            may_evict,
+            is_hero: queue.has_lease,
             may_borrow: saves || !queue.policy.checkpoint_to_borrow,
             stay: entry.time_left().filter(|_| queue.minds_time_limits).map(|left| left.saturating_add(grace)),
             brings: entry.stored_charge(),

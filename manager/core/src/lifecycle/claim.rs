@@ -8,18 +8,23 @@ use super::entry::{Entry, EntryId};
 use super::eviction::Exit;
 use crate::preemption::{OpenClaim, tag_of};
 use crate::records::PODS;
-use crate::{Claim, Core, Grant, PodSet, Progress};
+use crate::{Claim, Core, Grant, Ground, Name, PodSet, Victim};
 
 impl Entry {
     /// A claim stands for as long as its workload would stand in line for the same.
     pub(super) fn renew_claim(&mut self, candidacy: Option<Candidacy>) {
-        let Some(held) = self.claim().map(|claim| claim.reservation.clone()) else { return };
+        let Some(claim) = self.claim().cloned() else { return };
+        let held = &claim.reservation;
         let candidacy = candidacy.filter(|Candidacy { shape, .. }| {
             let (pod_sets, grants) = (&shape.pod_sets, &held.pod_sets);
             let is_unchanged = self.claimant.as_ref().is_none_or(|(claimed, _)| claimed.asks_the_same_as(shape));
             let is_granted =
                 pod_sets.len() == grants.len() && pod_sets.iter().zip(grants).all(|(set, grant)| covers(grant, set));
-            is_unchanged && is_granted && shape.may_preempt && shape.queue == held.charge.cluster_queue
+            // Whether a reclaim needs the queue's policy depends on its victims, which each review looks at.
+            let has_right = |victim: &Victim| shape.may_evict && victim.ground == Ground::InCohortReclamation;
+            let may_claim = shape.may_preempt || claim.victims.iter().all(has_right);
+            let is_placed = held.clusters().len() <= shape.max_clusters.max(1) as usize;
+            is_unchanged && is_granted && may_claim && is_placed && shape.queue == held.charge.cluster_queue
         });
         self.claimant = candidacy.map(|candidacy| (Arc::new(candidacy.shape), candidacy.rank));
         if self.claimant.is_none() && self.void_for(held.attempt).is_none() {
@@ -38,15 +43,13 @@ impl Entry {
         let is_settled = self.proposal.is_none()
             && self.void_for(held.attempt).is_none()
             && !self.workload_slot.is_busy()
-            && !self.attempt_of(held).is_some_and(Attempt::has_ended);
-        let is_held =
-            self.attempt_of(held).is_some_and(|attempt| attempt.progress() == Progress::Held && !attempt.has_ended());
+            && !self.parts_of(held).any(Attempt::has_ended);
         Some(OpenClaim {
             claim: claim.clone(),
             tag: tag_of(&self.key, held.attempt),
             standing: self.claimant.clone().filter(|_| is_settled),
             upheld: false,
-            accepted: held.target.is_none() || is_held,
+            accepted: self.all_parts(held, Attempt::is_held),
             armed: false,
         })
     }
@@ -77,11 +80,11 @@ impl Core {
 
     pub(super) fn claim_exit(&self, entry: &Entry, claim: &Claim) -> Option<Exit> {
         let held = &claim.reservation;
-        let is_unselected = held.target.as_ref().zip(entry.claimant.as_ref()).is_some_and(|(target, (shape, _))| {
-            let labels = self.fleet.registered(&target.cluster).and_then(|worker| worker.labels.as_ref());
-            labels.is_some_and(|labels| !shape.clusters.matches(labels))
+        let is_unselected = entry.claimant.as_ref().is_some_and(|(shape, _)| {
+            let labels = |cluster: &Name| self.fleet.registered(cluster)?.labels.as_ref();
+            held.clusters().iter().filter_map(labels).any(|labels| !shape.clusters.matches(labels))
         });
-        (entry.attempt_of(held).and_then(|attempt| self.attempt_exit(attempt)))
+        (self.parts_exit(entry, held))
             .or_else(|| self.route_exit(held))
             .or_else(|| entry.void_for(held.attempt))
             .or_else(|| {

@@ -18,7 +18,7 @@ use crate::preemption::Occupant;
 use crate::queues::Holding;
 use crate::text::clipped;
 use crate::{Claim, Failover, Version, WorkloadRecord};
-use crate::{Event, JobRecord, JobRef, Key, Mark, Name, Outcome, Owner, PodSet, Progress, Reservation, Stage, Time};
+use crate::{Event, JobRecord, JobRef, Key, Mark, Name, Owner, PodSet, Reservation, Stage, Time};
 
 /// Entries are numbered in the order in which they were first seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -189,10 +189,6 @@ impl Entry {
         (self.unfinished_job().is_some() && !self.is_orphan() && self.cannot_start.is_none()).then_some(held)
     }
 
-    pub(super) fn attempt_of(&self, reservation: &Reservation) -> Option<&Attempt> {
-        self.attempts.iter().find(|attempt| attempt.serves(reservation))
-    }
-
     pub(super) fn wants(&self, attempt: &Attempt) -> bool {
         self.warrant_for(attempt).is_some() && self.result().is_none()
     }
@@ -207,23 +203,6 @@ impl Entry {
     pub(super) fn warrant(&self) -> Option<&Arc<Reservation>> {
         let claim = self.claim().filter(|_| self.unfinished_job().is_some() && !self.is_orphan());
         self.permission().or(claim.map(|claim| &claim.reservation))
-    }
-
-    /// The attempt that decides the job: a success of any, or a failure of the current one.
-    pub(super) fn result(&self) -> Option<(&Attempt, Outcome)> {
-        let job = self.live_job()?;
-        let current = match self.stage() {
-            Some(Stage::Reserved(held) | Stage::Admitted(held) | Stage::Finished(_, Some(held))) => Some(held),
-            _ => None,
-        };
-        let ended_in = |progress: Progress| {
-            self.attempts
-                .iter()
-                .filter(move |attempt| attempt.id.job.uid == job.id.uid && attempt.progress() == progress)
-        };
-        let success = ended_in(Progress::Succeeded).next().map(|attempt| (attempt, Outcome::Succeeded));
-        let failure = || ended_in(Progress::Failed).find(|attempt| current.is_some_and(|held| attempt.serves(held)));
-        success.or_else(|| failure().map(|attempt| (attempt, Outcome::Failed)))
     }
 
     /// Whether the job has, or can make, pods on the manager cluster.
@@ -311,18 +290,12 @@ impl Entry {
             warning: false,
             reason: clipped(reason, 120),
             message: clipped(message, 1000),
+            toll: None,
         }
     }
 
     pub(super) fn warning(&self, reason: &str, message: &str) -> Event {
         Event { warning: true, ..self.event(reason, message) }
-    }
-}
-
-impl Attempt {
-    pub(super) fn serves(&self, reservation: &Reservation) -> bool {
-        let same_cluster = reservation.target.as_ref().is_some_and(|target| target.cluster == self.id.cluster);
-        same_cluster && reservation.attempt == self.id.number
     }
 }
 

@@ -10,32 +10,37 @@ use crate::fleet::Health;
 use crate::text::{clipped, some_of};
 use crate::time::doubling;
 use crate::{Cause, Check, CheckState, Core, Eviction, Key, Progress, Reservation, Stage, Status, StopPolicy};
-use crate::{Event, Name, PodCounts, Time, WaitKind, Why, WorkloadRecord};
+use crate::{Event, Name, PodCounts, Time, Toll, WaitKind, Why, WorkloadRecord};
 
 /// Why a reservation is given up.
 pub(super) struct Exit {
     /// `None` where nothing was started, so that it is no eviction.
     cause: Option<Cause>,
     message: String,
-    /// Whether to keep it off its cluster for a while, and if so whether the reason is a passing one.
-    bar: Option<bool>,
+    /// A cluster to keep it off for a while, and whether the reason is a passing one.
+    bar: Option<(Name, bool)>,
+    toll: Option<Toll>,
 }
 
 impl Exit {
     pub(super) fn evict(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause: Some(cause), message: message.into(), bar: None }
+        Self { cause: Some(cause), ..Self::cancel(message) }
     }
 
     pub(super) fn cancel(message: impl Into<String>) -> Self {
-        Self { cause: None, message: message.into(), bar: None }
+        Self { cause: None, message: message.into(), bar: None, toll: None }
     }
 
-    pub(super) fn barring(self, passing: bool) -> Self {
-        Self { bar: Some(passing), ..self }
+    pub(super) fn barring(self, cluster: Option<&Name>, passing: bool) -> Self {
+        Self { bar: cluster.map(|cluster| (cluster.clone(), passing)), ..self }
     }
 
-    pub(super) fn bars(&self) -> bool {
-        self.bar.is_some()
+    pub(super) fn taking(self, toll: Option<Toll>) -> Self {
+        Self { toll, ..self }
+    }
+
+    pub(super) fn barred(&self) -> Option<&Name> {
+        self.bar.as_ref().map(|(cluster, _)| cluster)
     }
 }
 
@@ -61,23 +66,22 @@ impl Core {
         held: Option<&Arc<Reservation>>,
         exit: &Exit,
     ) -> (Status, Option<Event>, Name) {
-        let cluster =
-            held.and_then(|held| held.target.as_ref()).map(|target| &target.cluster).filter(|_| exit.bar.is_some());
-        let message =
-            clipped(&cluster.map_or_else(|| exit.message.clone(), |name| format!("{name}: {}", exit.message)), 2000);
+        let located = exit.barred().map(|cluster| format!("{cluster}: {}", exit.message));
+        let message = clipped(located.as_ref().unwrap_or(&exit.message), 2000);
         let mut status = stored.clone();
         let mut is_news = exit.cause.is_some();
-        if let Some((cluster, passing)) = cluster.zip(exit.bar) {
-            let attempt = held.and_then(|held| entry.attempt_of(held));
+        if let Some((cluster, passing)) = &exit.bar {
+            let attempt = held.and_then(|held| entry.parts_of(held).find(|part| part.id.cluster == *cluster));
             let lessons = attempt.map(Attempt::lessons).unwrap_or_default();
-            is_news |= self.raise_bar(&mut status.bars, cluster, passing, &exit.message, lessons) && !passing;
+            is_news |= self.raise_bar(&mut status.bars, cluster, *passing, &exit.message, lessons) && !passing;
         }
         let reason = match exit.cause {
             Some(Cause::Preempted(_)) => "Preempted",
             Some(_) => "Evicted",
             None => "Refused",
         };
-        (status, is_news.then(|| entry.warning(reason, &message)), message)
+        let event = || Event { toll: exit.toll.clone().map(Box::new), ..entry.warning(reason, &message) };
+        (status, is_news.then(event), message)
     }
 
     /// Unless it `releases` its quota at once, the workload keeps that until nothing of it can run.
@@ -166,9 +170,9 @@ impl Core {
                 "the job's queue, size or pod template was edited, so it is queued again",
             ));
         }
-        let attempt = entry.attempt_of(held);
-        let unsent = attempt.is_none_or(Attempt::is_unstarted);
-        let unstarted = unsent && matches!(workload.status.stage, Stage::Reserved(_));
+        let is_reserved = matches!(workload.status.stage, Stage::Reserved(_));
+        let unstarted = is_reserved && entry.parts_of(held).all(Attempt::is_unstarted);
+        let is_starting = unstarted || is_reserved && entry.parts_of(held).any(Attempt::is_unstarted);
         let name = &held.charge.cluster_queue;
         let local = Key::new(entry.key.namespace.clone(), workload.outline.local_queue.clone());
         let stops = [
@@ -191,8 +195,10 @@ impl Core {
                 _ => {}
             }
         }
-        (attempt.and_then(|attempt| self.attempt_exit(attempt)))
-            .or_else(|| unstarted.then(|| self.route_exit(held)).flatten())
+        (self.parts_exit(entry, held))
+            .or_else(|| entry.gang_exit(held))
+            .or_else(|| is_starting.then(|| self.route_exit(held)).flatten())
+            .or_else(|| unstarted.then(|| self.lease_exit(held)).flatten())
             .or_else(|| unstarted.then(|| self.fence(entry, Some(held))).flatten().map(Exit::cancel))
             .or_else(|| entry.void_for(held.attempt))
             .or_else(|| self.overdraft_exit(entry, held))
@@ -207,29 +213,45 @@ impl Core {
         let Some(queue) = self.queues.get(name) else {
             return Some(Exit::cancel(format!("ClusterQueue {name} was deleted")));
         };
-        match (&queue.dispatch, &held.target) {
-            (None, None) => None,
-            (_, Some(target)) if self.catalog.is_held(&target.cluster) => {
-                Some(Exit::cancel(format!("{} takes no new jobs", target.cluster)))
+        let leads_there = match (&queue.dispatch, &held.target) {
+            (Some(dispatch), Some(target)) => {
+                dispatch.check == target.check && target.clusters.iter().all(|name| dispatch.clusters.contains(name))
             }
-            (Some(dispatch), Some(target))
-                if dispatch.check == target.check && dispatch.clusters.contains(&target.cluster) =>
-            {
-                let usable = matches!(self.fleet.health(&target.cluster), Some(Health::Active | Health::Connecting));
-                (!usable).then(|| Exit::cancel(format!("{} is not active", target.cluster)))
-            }
-            _ => Some(Exit::cancel(format!("ClusterQueue {name} sends its jobs elsewhere now"))),
+            (dispatch, target) => dispatch.is_none() && target.is_none(),
+        };
+        if let Some(cluster) = held.clusters().iter().find(|cluster| self.catalog.is_held(cluster)) {
+            return Some(Exit::cancel(format!("{cluster} takes no new jobs")));
         }
+        if !leads_there {
+            return Some(Exit::cancel(format!("ClusterQueue {name} sends its jobs elsewhere now")));
+        }
+        let is_down =
+            |cluster: &&Name| !matches!(self.fleet.health(cluster), Some(Health::Active | Health::Connecting));
+        held.clusters().iter().find(is_down).map(|cluster| Exit::cancel(format!("{cluster} is not active")))
     }
 
-    pub(super) fn attempt_exit(&self, attempt: &Attempt) -> Option<Exit> {
+    pub(super) fn lease_exit(&self, held: &Reservation) -> Option<Exit> {
+        let overstays = !held.charge.debits.is_empty() && self.quota.draw_of(&held.charge)?.overstays;
+        overstays.then(|| Exit::cancel("its QuotaLease has ended, or has lost a donor"))
+    }
+
+    /// What ends one part ends them all.
+    pub(super) fn parts_exit(&self, entry: &Entry, held: &Reservation) -> Option<Exit> {
+        let unfinished = |part: &&Attempt| part.part.is_none() || part.progress() != Progress::Succeeded;
+        entry.parts_of(held).filter(unfinished).find_map(|part| self.attempt_exit(part))
+    }
+
+    fn attempt_exit(&self, attempt: &Attempt) -> Option<Exit> {
+        let there = Some(&attempt.id.cluster);
         let lost = |message: &str| {
             let cause = Some(Cause::AdmissionCheck).filter(|_| !attempt.is_unstarted());
-            Some(Exit { cause, message: message.to_owned(), bar: Some(false) })
+            Some(Exit { cause, ..Exit::cancel(message).barring(there, false) })
         };
         match (&attempt.presence, attempt.progress(), attempt.report()) {
-            (Presence::Rejected { passing, message }, ..) => Some(Exit::cancel(&**message).barring(*passing)),
-            (_, Progress::Refused { passing }, Some(report)) => Some(Exit::cancel(&*report.message).barring(passing)),
+            (Presence::Rejected { passing, message }, ..) => Some(Exit::cancel(&**message).barring(there, *passing)),
+            (_, Progress::Refused { passing }, Some(report)) => {
+                Some(Exit::cancel(&*report.message).barring(there, passing))
+            }
             (_, Progress::Stopped, Some(report)) => lost(&format!("it was stopped there: {}", report.message)),
             (_, Progress::Fenced, _) => {
                 let cluster = &attempt.id.cluster;
@@ -242,7 +264,7 @@ impl Core {
             (_, Progress::Accepted, _) if attempt.is_stranded => {
                 let failed = some_of(&attempt.lessons().failed_nodes);
                 let message = format!("its pods cannot run on {failed}, and no spare node is left to it");
-                Some(Exit::evict(Cause::NodeFailures, message).barring(true))
+                Some(Exit::evict(Cause::NodeFailures, message).barring(there, true))
             }
             (_, Progress::Pending | Progress::Held, _) if attempt.answer_by.is_some_and(|at| at <= self.now) => {
                 lost("it was never accepted there")

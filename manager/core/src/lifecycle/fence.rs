@@ -69,7 +69,7 @@ impl Core {
     pub(super) fn time_fence(&self, entry: &mut Entry, attempt: &mut Attempt) {
         let Some(worker) = self.fleet.workers.get(&attempt.id.cluster) else { return };
         let held = entry.stored_stake().filter(|held| attempt.serves(held));
-        let granted = held.map_or(0, |held| held.pods());
+        let granted = held.map_or(0, |held| attempt.part.map_or(held.pods(), |part| part.pods));
         attempt.most_pods = attempt.most_pods.max(granted).max(attempt.pods());
         if held.is_some() && matches!(entry.stage(), Some(Stage::Evicting(_))) {
             attempt.mandate = Mandate::Run;
@@ -204,7 +204,7 @@ impl Entry {
                 pods: *crowd,
             })
             .collect();
-        earlier.sort_by_key(|attempt| attempt.number);
+        earlier.sort_by_key(|attempt| (attempt.number, attempt.cluster.clone()));
         earlier
     }
 

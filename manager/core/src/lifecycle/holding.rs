@@ -13,7 +13,7 @@ use crate::horizon::{Horizon, Tenure};
 use crate::preemption::{Occupant, Protection, tag_of};
 use crate::queues::{Holding, Standing};
 use crate::records::node_names;
-use crate::{Charge, Core, Key, PodCounts, Readiness, Reservation, Stage};
+use crate::{Core, Key, Readiness, Reservation, Stage};
 
 impl Core {
     pub(super) fn post_holdings(&mut self, entry: &mut Entry) {
@@ -90,6 +90,10 @@ impl Core {
             }
         }
         let tree = |occupant: &Occupant| self.quota.tree_of(&occupant.charge.cluster_queue);
+        let is_hero =
+            |one: &&Occupant| !one.charge.debits.is_empty() || self.quota.lease_of(&one.charge.cluster_queue).is_some();
+        let hero = old.into_iter().chain(new).find(is_hero);
+        self.reports.leases |= hero.is_some();
         let staying = new.filter(|new| !new.tenure.leaving);
         let is_exposed = |new: &&Occupant| {
             old.is_some_and(|old| {
@@ -106,6 +110,7 @@ impl Core {
         let borrower = staying.filter(|_| recharged).and_then(|new| Some((new, Wake::Borrowers(tree(new)?))));
         let wakes = [
             old.filter(|_| recharged).and_then(tree).map(Wake::Quota),
+            hero.filter(|_| recharged).and_then(tree).map(Wake::Lease),
             staying.filter(is_exposed).and_then(tree).map(Wake::Victims),
             borrower.filter(|(new, wake)| self.lines.awaits(wake) && borrows(new)).map(|(_, wake)| wake),
         ];
@@ -135,16 +140,23 @@ impl Core {
     /// A workload is charged once: for its stake, or else for whatever of it may still run.
     fn occupant_of(&self, entry: &mut Entry) -> Option<Occupant> {
         let (stake, status) = (entry.stake(), entry.workload.as_ref().map(|workload| &workload.status));
-        let attempt = match stake {
-            Some(held) => entry.attempt_of(held),
-            None => entry.attempts.iter().rev().find(|attempt| attempt.may_run(self.now)),
+        let running =
+            stake.is_none().then(|| entry.attempts.iter().rev().find(|attempt| attempt.may_run(self.now))).flatten();
+        let is_part = |attempt: &&Attempt| {
+            stake.is_some_and(|held| attempt.serves(held)) || running.is_some_and(|last| attempt.is_beside(&last.id))
         };
-        let (charge, tag) = match (stake, attempt, entry.occupant.as_ref()) {
+        let parts = || entry.attempts.iter().filter(is_part);
+        let (charge, tag) = match (stake, running, entry.occupant.as_ref()) {
             (Some(held), ..) => {
                 let charge = entry.charge_while_probing(held).unwrap_or_else(|| entry.charge_under(held));
                 (charge, tag_of(&entry.key, held.attempt))
             }
-            (None, Some(attempt), _) => (attempt.charge.clone(), tag_of(&entry.key, attempt.id.number)),
+            (None, Some(attempt), last) => {
+                // An Assignment does not say whose quota a hero has.
+                let tag = tag_of(&entry.key, attempt.id.number);
+                let known = last.filter(|last| last.tag == tag && !last.charge.debits.is_empty());
+                (known.map_or(&attempt.charge, |last| &last.charge).clone(), tag)
+            }
             (None, None, Some(last)) if entry.runs_here() && !last.tenure.claimed => (last.charge.clone(), last.tag),
             (None, None, _) => return None,
         };
@@ -159,22 +171,22 @@ impl Core {
         let is_unwritable = entry.workload.as_ref().is_some_and(|workload| entry.unwritable == Some(workload.version));
         let is_probing = entry.probe().is_some();
         let is_stuck = entry.is_in_doubt() || entry.is_frozen() || is_unwritable || is_probing;
-        let is_silent = attempt.is_some_and(|attempt| self.is_silent(attempt));
+        let is_silent = parts().any(|part| self.holds_up(part));
         let evicted = entry.is_winding_down();
         let doomed = !is_silent && self.claims.doom(tag).is_some();
         let priority = entry.workload.as_ref().map_or(0, |workload| workload.priority);
         let interval = job.and_then(|job| job.checkpoint_interval);
-        let saved_at = attempt.and_then(|attempt| {
-            self.fleet.registered(&attempt.id.cluster)?.local_time(attempt.report()?.last_checkpoint?)
-        });
-        let grace = attempt.map_or_else(|| entry.longest_grace(), |attempt| attempt.frozen.grace);
+        let saved_at = parts()
+            .filter_map(|part| self.fleet.registered(&part.id.cluster)?.local_time(part.report()?.last_checkpoint?))
+            .min();
+        let grace = parts().next().map_or_else(|| entry.longest_grace(), |part| part.frozen.grace);
         let occupant = Occupant {
             entry: entry.id,
             name: entry.job_name(),
             tag,
             charge,
-            attempt: attempt.map(|attempt| attempt.id.clone()),
-            place: attempt.map(|attempt| (attempt.id.cluster.clone(), attempt.nodes_to_gain())),
+            attempts: parts().map(|part| part.id.clone()).collect(),
+            place: parts().map(|part| (part.id.cluster.clone(), part.nodes_to_gain())).collect(),
             tenure: Tenure { claimed: entry.is_claiming() && !is_probing, leaving: !is_stuck && (evicted || doomed) },
             stopping: doomed || matches!(entry.stage(), Some(Stage::Evicting(_))) || evicted && !entry.is_quiet(),
             evicted,
@@ -203,8 +215,8 @@ impl Core {
             let Some(status) = entry.workload.as_ref().map(|workload| &workload.status) else { return false };
             let is_ready = matches!(status.readiness, Some((Readiness::Started | Readiness::Recovered, _)));
             // Readiness is not judged on a worker that is out of reach, so the wait would have no end.
-            let health = held.target.as_ref().map(|target| self.fleet.health(&target.cluster));
-            let is_watched = !matches!(health, Some(None | Some(Health::Inactive(_))));
+            let is_watched =
+                held.clusters().iter().all(|name| !matches!(self.fleet.health(name), None | Some(Health::Inactive(_))));
             entry.proposal.is_some() || is_watched && !is_ready && others_are_ready(&status.checks, held)
         };
         let counts = entry.live_job().is_some() && !entry.is_claiming() && !entry.is_winding_down();
@@ -237,31 +249,10 @@ impl Entry {
         }
         // Nobody can count on the nodes of a stop that has been given up on.
         let is_stuck = !attempt.is_unstarted() && !attempt.may_run(self.now);
+        if is_stuck && attempt.is_stopping(self.now) {
+            return Some(Tenure { claimed: false, leaving: true });
+        }
         let tenure = occupant.filter(|_| !is_stuck).map(|occupant| occupant.tenure).unwrap_or_default();
         Some(Tenure { claimed: tenure.claimed || serves && self.is_claiming(), ..tenure })
-    }
-
-    fn charge_under(&self, held: &Reservation) -> Arc<Charge> {
-        let status = self.workload.as_ref().map(|workload| &workload.status);
-        status.map_or_else(|| held.charge.clone(), |status| held.charge_without(&status.reclaimable))
-    }
-
-    /// What its stored reservation holds.
-    pub(super) fn stored_charge(&self) -> Option<Arc<Charge>> {
-        self.reservation().map(|held| self.charge_under(held))
-    }
-}
-
-impl Reservation {
-    fn charge_without(&self, reclaimable: &PodCounts) -> Arc<Charge> {
-        let mut charge = self.charge.clone();
-        for grant in &self.pod_sets {
-            let Some(pods) = reclaimable.get(&grant.name).filter(|_| grant.count > 0) else { continue };
-            for (counted, amount) in &grant.usage {
-                let given_back = amount / i128::from(grant.count) * i128::from(grant.count.min(*pods));
-                *Arc::make_mut(&mut charge).usage.entry(counted.clone()).or_default() -= given_back;
-            }
-        }
-        charge
     }
 }

@@ -77,7 +77,7 @@ impl Core {
     }
 
     pub(crate) fn observe_assignment(&mut self, record: AssignmentRecord) {
-        let AssignmentRecord { key, id, charge, planned, placement, frozen, report } = record;
+        let AssignmentRecord { key, id, part, charge, planned, placement, frozen, report } = record;
         self.with_entry(&key, |core, entry| {
             let at = entry.attempts.iter().position(|attempt| attempt.id == id).unwrap_or_else(|| {
                 entry.absence_proven = false;
@@ -107,6 +107,7 @@ impl Core {
                 Told::Run | Told::Checkpoint => Mandate::Run,
                 Told::Stop => Mandate::Unknown,
             });
+            attempt.part = part;
             (attempt.charge, attempt.frozen, attempt.presence) = (charge, frozen, Presence::Seen(report));
             // Other entries may book nodes before this one is looked at.
             if attempt.has_ended() {

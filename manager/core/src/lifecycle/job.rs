@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::entry::{Entry, LocalPods};
-use crate::{Action, Core, Event, JobEdit, JobRecord, Mark, Reservation, Stage, WriteResult};
+use crate::{Action, Core, Event, JobEdit, JobRecord, Mark, Reservation, Stage, Target, WriteResult};
 
 const POD_POLL: Duration = Duration::from_secs(1);
 
@@ -60,8 +60,11 @@ impl Core {
             entry.permission().filter(|_| matches!(entry.stage(), Some(Stage::Admitted(_))) && !entry.is_paused());
         match (job.suspended, job.mark, admitted) {
             (false, Mark::Started(number), Some(held)) if number == held.attempt => {
-                let attempt = entry.attempt_of(held)?;
-                let digest = attempt.report()?.job_status?;
+                // A sum without one of its parts would fall.
+                let attempt =
+                    entry.parts_of(held).next().filter(|_| entry.all_parts(held, |part| part.report().is_some()))?;
+                let digests = entry.parts_of(held).filter_map(|part| part.report()?.job_status);
+                let digest = digests.reduce(|sum, digest| sum.rotate_left(7) ^ digest)?;
                 let is_new = entry.mirrored != Some((number, digest));
                 is_new.then(|| (JobEdit::Mirror(attempt.id.clone()), JobIntent::Mirror(number, digest)))
             }
@@ -85,7 +88,7 @@ impl Core {
 
     fn start(&self, entry: &Entry, held: &Arc<Reservation>) -> (JobEdit, JobIntent) {
         let (queue, attempt) = (&held.charge.cluster_queue, held.attempt);
-        let place = held.target.as_ref().map_or("this cluster", |target| &target.cluster);
+        let place = held.target.as_ref().map_or_else(|| "this cluster".to_owned(), Target::place);
         let event = entry
             .event("Started", &format!("Admitted by ClusterQueue {queue} to run on {place}, as attempt {attempt}"));
         (JobEdit::Start(self.launch(held)), JobIntent::Other(Some(Box::new(event))))

@@ -3,14 +3,12 @@
 //!
 //! The hold is not stored. After a restart it is stopped like any Assignment that no Workload names.
 
-use std::sync::Arc;
-
 use super::attempt::Attempt;
 use super::entry::{Entry, EntryId};
 use super::eviction::Exit;
 use super::proposal::Proposal;
 use super::workload::{Step, WorkloadIntent, set_status};
-use crate::{Cause, Charge, Core, Failover, Progress, Reservation, Status, WorkloadEdit};
+use crate::{Cause, Core, Failover, Progress, Status, WorkloadEdit};
 
 impl Entry {
     /// The proposal that takes it off a lost worker.
@@ -26,64 +24,59 @@ impl Entry {
     pub(super) fn moves_to(&self, attempt: &Attempt) -> Option<&Proposal> {
         self.move_proposal().filter(|proposal| attempt.serves(&proposal.reservation))
     }
-
-    /// Either reservation may be the one that stays, so a probe holds the larger of each amount.
-    pub(super) fn charge_while_probing(&self, new: &Reservation) -> Option<Arc<Charge>> {
-        let old = self.probe().and(self.stored_charge())?;
-        let mut both = new.charge.clone();
-        for (counted, amount) in &old.usage {
-            if both.usage.get(counted) < Some(amount) {
-                Arc::make_mut(&mut both).usage.insert(counted.clone(), *amount);
-            }
-        }
-        Some(both)
-    }
 }
 
 impl Core {
     /// Whether it may look for another place.
     pub(super) fn is_adrift(&self, entry: &Entry) -> bool {
-        let Some(attempt) = entry.permission().and_then(|held| entry.attempt_of(held)) else { return false };
-        attempt.is_lost
-            && attempt.frozen.failover != Failover::Never
-            && !attempt.is_unstarted()
-            && !attempt.has_ended()
-            && self.doom_of(entry).is_none()
+        let Some(held) = entry.permission() else { return false };
+        let may_move = |part: &Attempt| part.is_lost && part.is_under_way() && part.frozen.failover != Failover::Never;
+        let is_sound = |part: &Attempt| part.is_under_way() || part.progress() == Progress::Succeeded;
+        entry.parts_of(held).any(may_move) && entry.all_parts(held, is_sound) && self.doom_of(entry).is_none()
     }
 
-    /// Runs `look` as if a workload held no quota, so that it can be given the same again.
-    pub(crate) fn without_charge_of<T>(&mut self, id: Option<EntryId>, look: impl FnOnce(&Self) -> T) -> T {
+    /// Runs `look` as if a workload held no quota and no nodes on workers that answer, so that it can be given the same again.
+    pub(crate) fn without_stake_of<T>(&mut self, id: Option<EntryId>, look: impl FnOnce(&Self) -> T) -> T {
         let Some(own) = id.and_then(|id| self.entries.occupant(id)) else { return look(self) };
+        let within_reach: Vec<_> = own.place.iter().filter(|(cluster, _)| self.fleet.is_active(cluster)).collect();
         self.occupants.remove(&own);
         self.quota.apply(&own.charge, own.tenure, -1);
+        for (cluster, placement) in &within_reach {
+            self.fleet.worker_mut(cluster).nodes.release(placement, own.tenure);
+        }
         let seen = look(self);
+        for (cluster, placement) in within_reach {
+            self.fleet.worker_mut(cluster).nodes.book(placement, own.tenure);
+        }
         self.quota.apply(&own.charge, own.tenure, 1);
         self.occupants.insert(&own);
         seen
     }
 
     fn probe_exit(&self, entry: &Entry, probe: &Proposal) -> Option<Exit> {
-        let attempt = entry.attempt_of(&probe.reservation);
-        attempt.and_then(|attempt| self.attempt_exit(attempt)).or_else(|| self.route_exit(&probe.reservation))
+        let new = &probe.reservation;
+        self.parts_exit(entry, new).or_else(|| self.route_exit(new)).or_else(|| self.lease_exit(new))
     }
 
     /// A refusal ends a probe only once its bar is stored, or the same place would be tried again at once.
     pub(super) fn probe_has_failed(&self, entry: &Entry) -> bool {
-        let Some(probe) = entry.probe() else { return false };
-        let is_barred = probe.reservation.target.as_ref().is_some_and(|target| entry.is_barred(&target.cluster));
-        self.probe_exit(entry, probe).is_some_and(|exit| is_barred || !exit.bars())
+        let exit = entry.probe().and_then(|probe| self.probe_exit(entry, probe));
+        exit.is_some_and(|exit| exit.barred().is_none_or(|cluster| entry.is_barred(cluster)))
     }
 
     pub(super) fn step_probe(&self, entry: &Entry, stored: &Status, probe: &Proposal) -> Option<Step> {
         let (old, new) = (entry.reservation()?, &probe.reservation);
         if let Some(exit) = self.probe_exit(entry, probe) {
             // Only a change to the Workload shows that an unanswered eviction can no longer land.
-            let exit = if exit.bars() { exit } else { exit.barring(true) };
+            let exit = if exit.barred().is_some() { exit } else { exit.barring(new.clusters().first(), true) };
             let (status, event, _) = self.heed(entry, stored, Some(new), &exit);
             return Some(set_status(status, event));
         }
-        entry.attempt_of(new).filter(|attempt| attempt.progress() == Progress::Held)?;
-        let (from, to) = (&old.target.as_ref()?.cluster, &new.target.as_ref()?.cluster);
+        if !entry.all_parts(new, |part| part.progress() == Progress::Held) {
+            return None;
+        }
+        let lost = entry.parts_of(old).find(|part| part.is_lost).map(|part| &part.id.cluster);
+        let (from, to) = (lost.or(old.clusters().first())?, new.target.as_ref()?.place());
         let exit = Exit::evict(Cause::WorkerLost, format!("{from} is lost, so it moves to {to}"));
         let (status, event) = self.leave(entry, stored, Some(old), &exit, true);
         Some((WorkloadEdit::SetStatus(Box::new(status)), WorkloadIntent::Move(event.map(Box::new))))
@@ -95,7 +88,8 @@ impl Core {
         let cluster = &attempt.id.cluster;
         let is_back = self.fleet.is_active(cluster) && attempt.progress() == Progress::Accepted;
         let is_news = if attempt.loss_told { is_back && entry.proposal.is_none() } else { attempt.is_lost };
-        if !is_news || attempt.is_unstarted() || !entry.wants(attempt) {
+        if !is_news || attempt.is_unstarted() || attempt.part.is_some() && attempt.has_ended() || !entry.wants(attempt)
+        {
             return;
         }
         let next = match attempt.frozen.failover {

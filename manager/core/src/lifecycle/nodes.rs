@@ -36,7 +36,7 @@ impl Core {
         held: &Reservation,
     ) -> Result<(), String> {
         self.set_booking(attempt, None);
-        let wishes = self.planner().wishes(entry.pod_sets(), &held.pod_sets, entry.checks())?;
+        let wishes = self.planner().wishes(entry.pod_sets(), &held.grants_on(&attempt.id.cluster), entry.checks())?;
         let (lessons, nodes) = (entry.lessons(&attempt.id.cluster), &self.fleet.worker_mut(&attempt.id.cluster).nodes);
         let placement = nodes
             .search(&lessons, Horizon::Now, Overlay::default())
@@ -63,8 +63,11 @@ impl Core {
         failed_nodes.retain(|earlier| node_names(&attempt.placement).all(|node| node != earlier));
         failed_nodes.extend(failed.iter().cloned());
         let lessons = Lessons { failed_nodes, requests: requests.collect() };
-        let wishes =
-            self.planner().wishes(entry.pod_sets(), &held.pod_sets, entry.checks()).ok().filter(|_| !is_hopeless);
+        let wishes = self
+            .planner()
+            .wishes(entry.pod_sets(), &held.grants_on(&attempt.id.cluster), entry.checks())
+            .ok()
+            .filter(|_| !is_hopeless);
         let replaced = wishes.zip(self.fleet.registered(&attempt.id.cluster)).and_then(|(wishes, worker)| {
             worker.nodes.search(&lessons, Horizon::Now, Overlay::default()).replace(
                 &wishes,
@@ -86,7 +89,8 @@ impl Core {
 
     /// Works out Kueue's `topologyAssignment` for the current attempt, once for each choice of nodes.
     pub(super) fn locate(&self, entry: &mut Entry) {
-        let Some(held) = entry.stake().filter(|_| !entry.is_claiming()).cloned() else { return };
+        // It has no way to say which cluster a domain is in.
+        let Some(held) = entry.stake().filter(|held| !entry.is_claiming() && !held.is_split()).cloned() else { return };
         let Some(attempt) =
             entry.attempts.iter_mut().find(|attempt| attempt.serves(&held) && attempt.topology.is_none())
         else {
@@ -113,7 +117,7 @@ impl Core {
 impl Entry {
     /// The reservation with its attempt's topology, if it shows another.
     pub(super) fn located(&self, held: &Reservation) -> Option<Arc<Reservation>> {
-        let topology = self.attempt_of(held)?.topology.as_ref()?;
+        let topology = self.parts_of(held).next()?.topology.as_ref()?;
         held.pod_sets.iter().map(|grant| &grant.topology).ne(topology).then(|| {
             let mut located = held.clone();
             for (grant, topology) in located.pod_sets.iter_mut().zip(topology) {

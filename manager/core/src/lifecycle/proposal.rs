@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::attempt::{Attempt, Presence};
 use super::entry::{Entry, EntryId};
 use crate::admission::{Plan, Rank, Shape};
+use crate::fleet::Place;
 use crate::preemption::Condemned;
 use crate::text::{clipped, some_of};
 use crate::{AttemptId, Claim, Core, Frozen, Name, Placement, Reservation, Stage, Target, Terms, Version};
@@ -30,9 +31,15 @@ impl Core {
         let Some(mut entry) = self.entries.take(rank.entry) else { return };
         self.leave_seat(&mut entry);
         let terms = Terms { at: self.now, aged_to: shape.aged_to(rank) };
-        let unplaced = Reservation::new(shape.queue.clone(), 0, None, plan.choice.grants, terms);
+        let unplaced =
+            Reservation::new(shape.queue.clone(), 0, None, plan.choice.grants, terms).with_debits(plan.debits);
+        let is_left_behind = |(cluster, _): &(Name, _)| {
+            entry.attempts.iter().any(|old| old.id.cluster == *cluster && old.is_under_way() && entry.is_survivor(old))
+        };
+        // A gang that moves waits for its own parts to leave the clusters that it stays on.
+        let victims = plan.victims.or_else(|| plan.place.iter().any(is_left_behind).then(Vec::new));
         let reservation = Arc::new(self.plan_attempt(&mut entry, unplaced, plan.place));
-        let claim = plan.victims.map(|victims| {
+        let claim = victims.map(|victims| {
             self.count_claim(&mut entry, plan.borrowing > 0);
             let message = awaiting(&victims, reservation.target.as_ref());
             let victims = victims.iter().map(|condemned| condemned.victim).collect();
@@ -45,11 +52,11 @@ impl Core {
     }
 
     /// Turns a stored claim into a reservation. With another `place` that is a new attempt, and the held one is stopped.
-    pub(crate) fn ripen(&mut self, id: EntryId, shape: Arc<Shape>, place: Option<(Name, Placement)>) {
+    pub(crate) fn ripen(&mut self, id: EntryId, shape: Arc<Shape>, place: Option<Place>) {
         let Some(mut entry) = self.entries.take(id) else { return };
         if let Some(claimed) = entry.claim().map(|claim| claim.reservation.clone()) {
             let mut reservation = Reservation { terms: Terms { at: self.now, ..claimed.terms }, ..(*claimed).clone() };
-            if place.is_some() {
+            if let Some(place) = place {
                 reservation = self.plan_attempt(&mut entry, reservation, place);
             }
             let reservation = Arc::new(reservation);
@@ -68,12 +75,7 @@ impl Core {
     }
 
     /// Gives a reservation the next attempt's number, and its worker.
-    fn plan_attempt(
-        &mut self,
-        entry: &mut Entry,
-        reservation: Reservation,
-        place: Option<(Name, Placement)>,
-    ) -> Reservation {
+    fn plan_attempt(&mut self, entry: &mut Entry, reservation: Reservation, place: Place) -> Reservation {
         let stored = entry.workload.as_ref().map(|workload| workload.status.last_attempt);
         let previous = entry.attempts.iter().map(|attempt| attempt.id.number).chain(stored).max().unwrap_or(0);
         let number = self.numbering.next(entry.job_name(), previous, self.now);
@@ -83,16 +85,21 @@ impl Core {
         let [timeout, grace] = [self.settings.worker_lost_timeout, self.grace_in(queue, entry)]
             .map(|time| Duration::from_secs(time.as_secs()));
         let frozen = Frozen { failover: entry.failover, timeout, grace };
-        let target = (place.as_ref().zip(dispatch)).map(|((cluster, _), dispatch)| Target {
-            cluster: cluster.clone(),
+        let pods = |placement: &Placement| placement.iter().flat_map(|set| &set.nodes).map(|(_, pods)| pods).sum();
+        let target = dispatch.filter(|_| !place.is_empty()).map(|dispatch| Target {
+            clusters: place.iter().map(|(cluster, _)| cluster.clone()).collect(),
+            split: place.iter().filter(|_| place.len() > 1).map(|(_, placement)| pods(placement)).collect(),
             check: dispatch.check.clone(),
             frozen,
         });
-        if let Some(((cluster, placement), job)) = place.zip(entry.owner().cloned()) {
-            let id = AttemptId { cluster, job, number };
-            self.add_attempt(entry, Attempt::new(id, reservation.charge.clone(), placement, frozen, Presence::Planned));
+        let reservation = Reservation { attempt: number, target, ..reservation };
+        for (cluster, placement) in place {
+            let Some(job) = entry.owner().cloned() else { break };
+            let (part, id) = (reservation.part_on(&cluster), AttemptId { cluster, job, number });
+            let attempt = Attempt::new(id, reservation.charge.clone(), placement, frozen, Presence::Planned);
+            self.add_attempt(entry, Attempt { part, ..attempt });
         }
-        Reservation { attempt: number, target, ..reservation }
+        reservation
     }
 
     /// Drops a proposal that the Workload has overtaken, and notes when a write of it can no longer land.
@@ -113,7 +120,7 @@ impl Core {
 }
 
 fn awaiting(victims: &[Condemned], target: Option<&Target>) -> Name {
-    let place = target.map_or_else(String::new, |target| format!(" on {}", target.cluster));
+    let place = target.map_or_else(String::new, |target| format!(" on {}", target.place()));
     let whom = match victims {
         [] => "workloads that are stopping anyway".to_owned(),
         _ => format!("those that it preempts to stop: {}", some_of(victims.iter().map(|one| one.name.to_string()))),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::attempt::Presence;
+use super::attempt::{Attempt, Presence};
 use super::entry::Entry;
 use super::eviction::Exit;
 use super::workload::{Step, WorkloadIntent, set_status};
@@ -45,13 +45,32 @@ impl Core {
     }
 
     /// What is known of its pods now. A silent worker's last word is not held against a job.
-    fn pods<'e>(&self, entry: &'e Entry) -> Option<&'e PodsReport> {
+    fn pods(&self, entry: &Entry) -> Option<PodsReport> {
         let (_, held) = entry.admission()?;
-        let Some(target) = &held.target else {
-            return entry.unfinished_job().filter(|job| job.mark == Mark::Started(held.attempt)).map(|job| &job.pods);
-        };
-        let Presence::Seen(report) = &entry.attempt_of(held)?.presence else { return None };
-        (self.fleet.is_active(&target.cluster) && report.progress == Progress::Accepted).then_some(&report.pods)
+        if held.target.is_none() {
+            let job = entry.unfinished_job().filter(|job| job.mark == Mark::Started(held.attempt));
+            return job.map(|job| job.pods.clone());
+        }
+        let mut sum = PodsReport { ready: entry.all_parts(held, |_| true), ..PodsReport::default() };
+        for attempt in entry.parts_of(held) {
+            let pods = match (&attempt.presence, attempt.part.zip(held.pod_sets.first())) {
+                (_, Some((part, grant))) if attempt.progress() == Progress::Succeeded => {
+                    &PodsReport { ready: true, reclaimable: [(grant.name.clone(), part.pods)].into() }
+                }
+                (Presence::Seen(report), _)
+                    if self.fleet.is_active(&attempt.id.cluster) && report.progress == Progress::Accepted =>
+                {
+                    &report.pods
+                }
+                _ => return None,
+            };
+            sum.ready &= pods.ready;
+            for (pod_set, spare) in &pods.reclaimable {
+                let total = sum.reclaimable.entry(pod_set.clone()).or_default();
+                *total = total.saturating_add(*spare);
+            }
+        }
+        Some(sum)
     }
 
     /// When the pods, which are not ready, have been waited for long enough.
@@ -96,7 +115,9 @@ impl Core {
             (Readiness::WaitForRecovery, _) => "its pods did not recover within waitForPodsReady.recoveryTimeout",
             _ => "its pods were not ready within waitForPodsReady.timeout",
         };
-        Some(Exit::evict(Cause::PodsReadyTimeout, message).barring(false))
+        let is_late = |part: &&Attempt| !part.has_ended() && part.report().is_some_and(|report| !report.pods.ready);
+        let late = entry.parts_of(entry.admission()?.1).find(is_late).map(|part| &part.id.cluster);
+        Some(Exit::evict(Cause::PodsReadyTimeout, message).barring(late, false))
     }
 
     pub(super) fn follow_run(&self, entry: &Entry) -> Option<Step> {

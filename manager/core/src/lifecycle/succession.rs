@@ -18,8 +18,9 @@ impl Entry {
             _ => return,
         };
         let is_the_same = |ours: &Arc<Reservation>| {
-            let cluster = |held: &Reservation| held.target.as_ref().map(|target| target.cluster.clone());
-            (ours.attempt, cluster(ours), &ours.charge) == (held.attempt, cluster(held), &held.charge)
+            let split = |held: &Reservation| held.target.as_ref().map(|target| target.split.clone());
+            (ours.attempt, ours.clusters(), split(ours), &ours.charge)
+                == (held.attempt, held.clusters(), split(held), &held.charge)
         };
         let was_waiting = matches!(self.stage(), Some(Stage::Waiting(_) | Stage::Claiming(_)));
         if was_waiting && held.attempt > 0 && !self.proposal.as_ref().is_some_and(|ours| is_the_same(&ours.reservation))
@@ -39,7 +40,7 @@ impl Attempt {
 impl Core {
     /// The successor may have been replaced in turn before it saw the reservation land.
     pub(super) fn overdraft_exit(&self, entry: &Entry, held: &Reservation) -> Option<Exit> {
-        entry.attempt_of(held).filter(|attempt| attempt.is_inherited() && self.startup == Startup::CaughtUp)?;
+        entry.parts_of(held).find(|attempt| attempt.is_inherited() && self.startup == Startup::CaughtUp)?;
         let draw = self.quota.draw_of(&held.charge)?;
         (!self.quota.view(Horizon::Real).bears(&draw, true)).then(|| Exit::cancel("its quota has gone to others"))
     }

@@ -70,7 +70,7 @@ fn with_dispatch_ready(mut status: Status, reservation: &Reservation, now: Time)
     for check in status.checks.iter_mut().filter(|check| check.name == target.check && check.state != CheckState::Ready)
     {
         (check.state, check.since) = (CheckState::Ready, now);
-        check.message = format!("The job was accepted by {}", target.cluster).into();
+        check.message = format!("The job was accepted by {}", target.place()).into();
     }
     status
 }
@@ -171,10 +171,10 @@ impl Core {
     }
 
     fn admit(&self, entry: &Entry, stored: &Status, held: &Arc<Reservation>) -> Option<Step> {
-        let attempt = entry.attempt_of(held);
         let admitted = || self.admitted(entry, stored, held);
-        if let Some(attempt) = attempt.filter(|attempt| !attempt.is_unstarted()) {
-            let accepted = attempt.progress() == Progress::Accepted;
+        if entry.parts_of(held).any(|part| !part.is_unstarted()) {
+            let accepted =
+                entry.all_parts(held, |part| matches!(part.progress(), Progress::Accepted | Progress::Succeeded));
             return accepted.then(|| set_status(with_dispatch_ready(admitted(), held, self.now), None));
         }
         let checks = self.required_checks(stored, held);

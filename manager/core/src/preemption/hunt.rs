@@ -2,16 +2,16 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
-
+use super::arenas::{Arena, split_arenas};
+use super::donors::Scales;
 use super::pools::{Candidate, Measure, Pool};
 use super::round::{End, Pick, Round};
 use super::{Occupant, Trial};
 use crate::admission::{Choice, Limits, Plan, Planner, Request, Site};
-use crate::fleet::{Overlay, Scope, Wish, key_resource};
+use crate::fleet::{Place, Wish, key_resource};
 use crate::horizon::Horizon;
 use crate::queues::{Column, Draw, MemberId, QuotaForest, QuotaView};
-use crate::{FairSharing, Ground, Key, MOST_VICTIMS, Name, Placement, Time, Victim, VictimOrder};
+use crate::{Debits, FairSharing, Ground, Key, MOST_VICTIMS, Time, Victim, VictimOrder};
 
 /// How often a round is repeated without a victim that turned out to be unlawful.
 const MOST_BANS: usize = 8;
@@ -35,13 +35,15 @@ pub(crate) struct Hunt<'a> {
     /// From the preemptor's queue up to its root.
     pub(super) path: Vec<MemberId>,
     pub(super) pools: Vec<Pool<'a>>,
+    /// A hero's.
+    pub(super) scales: Option<Scales<'a>>,
     forest: &'a QuotaForest,
-    /// It counts the preemptor.
+    /// It counts the preemptor, unless that is a hero.
     view: QuotaView<'a>,
-    limits: &'a Limits<'a>,
-    wishes: Vec<Wish<'a>>,
+    pub(super) limits: &'a Limits<'a>,
+    pub(super) wishes: Vec<Wish<'a>>,
     /// `None` in a queue that does not dispatch.
-    sites: Option<Vec<Site<'a>>>,
+    pub(super) sites: Option<Vec<Site<'a>>>,
     /// The columns in which quota is short.
     short: Vec<Column>,
     /// Those, and the ones that are contested where room is short.
@@ -50,27 +52,25 @@ pub(crate) struct Hunt<'a> {
     inherits: bool,
 }
 
-/// One domain of one cluster, and the candidates that are in it.
-struct Arena<'a> {
-    site: Site<'a>,
-    scope: Scope,
-    picks: Vec<Pick>,
-}
-
 pub(crate) struct Outcome {
     victims: Vec<Condemned>,
-    place: Option<(Name, Placement)>,
+    place: Place,
+    debits: Debits,
     borrowing: usize,
     harm: Harm,
 }
 
 /// Sets of victims compare by this.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Harm {
     in_own_queue: bool,
+    /// For a hero: the nominal quota in use that it frees.
+    nominal: i128,
+    /// For a hero of one pod, which can go anywhere: the bits of the greatest burden that a victim's donor had.
+    burden: u64,
     last_resort: bool,
     highest_priority: Option<i32>,
-    /// Under `LeastLostWork`.
+    /// Under `LeastLostWork`, and for a hero.
     loss: i128,
     /// Under `Newest`.
     oldest: Reverse<Option<Time>>,
@@ -83,7 +83,7 @@ impl Outcome {
     }
 
     pub(crate) fn into_plan(self, choice: Choice) -> Plan {
-        Plan { choice, place: self.place, borrowing: self.borrowing, victims: Some(self.victims) }
+        Plan { choice, place: self.place, debits: self.debits, borrowing: self.borrowing, victims: Some(self.victims) }
     }
 }
 
@@ -96,18 +96,26 @@ impl<'a> Planner<'a> {
         limits: &'h Limits<'h>,
     ) -> Option<Hunt<'h>> {
         let draw = self.quota.draw(&request.shape.queue, &choice.usage)?;
-        let view = limits.quota.first()?.clone().with(&draw);
+        let (lease, view) = (self.quota.lease_of(&request.shape.queue), limits.quota.first()?.clone());
+        let view = if lease.is_some() { view } else { view.with(&draw) };
         let path: Vec<MemberId> = self.quota.path(draw.queue).collect();
-        let is_short = |column: &Column| view.room(draw.queue, *column, request.shape.may_borrow) < 0;
-        let short: Vec<Column> = draw.columns().filter(is_short).collect();
+        let short: Vec<Column> = Trial::new(self.quota, view.clone(), &draw, request.shape.may_borrow, Vec::new())
+            .under(lease)
+            .short()
+            .collect();
         let dispatches = request.queue.dispatch.is_some();
         let wishes =
             if dispatches { self.wishes(&request.shape.pod_sets, &choice.grants, &[]).ok()? } else { Vec::new() };
         let is_key = |column: &Column| **self.quota.resource(*column) == *key_resource(&wishes);
-        let short_of_room: Vec<Column> = draw.columns().filter(|column| is_short(column) || is_key(column)).collect();
-        let pools = self.pools(request, &view, &path, if short.is_empty() { &short_of_room } else { &short });
-        let inherits =
-            short.is_empty() && self.occupants.leaving().any(|one| self.could_evict(request, &view, &draw, one));
+        let short_of_room: Vec<Column> =
+            draw.columns().filter(|column| short.contains(column) || is_key(column)).collect();
+        let contested = if short.is_empty() { &short_of_room } else { &short };
+        let pools = match lease {
+            Some(lease) => self.hero_pools(request, lease),
+            None => self.pools(request, &view, &path, contested),
+        };
+        let inherits = short.is_empty()
+            && (lease.is_some() || self.occupants.leaving().any(|one| self.could_evict(request, &view, &draw, one)));
         if pools.is_empty() && !inherits {
             return None;
         }
@@ -117,7 +125,9 @@ impl<'a> Planner<'a> {
         }
         let sites = sites.map(|sites| sites.into_iter().filter(|site| site.is_open()).collect());
         let (fair_sharing, forest) = (self.fair_sharing, self.quota);
+        let scales = lease.and_then(|lease| Scales::new(self.quota, lease, view.clone(), &draw, contested));
         Some(Hunt {
+            scales,
             request,
             fair_sharing,
             draw,
@@ -167,53 +177,57 @@ impl<'a> Hunt<'a> {
     }
 
     pub(crate) fn run(mut self) -> Option<Outcome> {
-        let free_place = self.free_place();
-        let has_room = self.sites.is_none() || free_place.is_some();
-        if has_room && self.short.is_empty() {
-            let (borrowing, harm) = (self.view.height(&self.draw), self.harm(&[]));
-            return self.inherits.then_some(Outcome { victims: Vec::new(), place: free_place, borrowing, harm });
+        let free_place = if self.sites.is_some() { self.free_place() } else { Some(Place::new()) };
+        if let Some(place) = free_place.as_ref().filter(|_| self.short.is_empty()) {
+            return self.outcome(&self.view, &[], place.clone()).filter(|_| self.inherits);
         }
+        // The fewest clusters come before the least harm.
+        (1..=self.most_parts()).find_map(|parts| self.best_over(parts, free_place.as_ref()))
+    }
+
+    fn most_parts(&self) -> usize {
+        let most = self.request.divisible(&self.wishes).map_or(1, |_| self.request.shape.max_clusters as usize);
+        most.min(self.sites.as_ref().map_or(0, Vec::len)).max(1)
+    }
+
+    fn best_over(&mut self, parts: usize, free_place: Option<&Place>) -> Option<Outcome> {
         let mut outcomes = Vec::new();
         for measure in Measure::all_for(self.request.queue.policy.victim_order) {
             self.pools.iter_mut().for_each(|pool| pool.sort(*measure));
             // Victims that free quota alone may be anywhere, so no cluster does better than one that has room.
             let for_quota = (!self.short.is_empty()).then(|| self.best_on(None));
-            match for_quota {
-                Some(None) => {}
-                Some(Some(outcome)) if has_room => outcomes.push(Outcome { place: free_place.clone(), ..outcome }),
-                _ => outcomes.extend(self.arenas().filter_map(|arena| self.best_on(Some(&arena)))),
+            let on = |arena: Arena<'a>| self.best_on(Some(&arena));
+            match (for_quota, free_place.filter(|place| place.len() <= parts)) {
+                (Some(None), _) => {}
+                (Some(Some(outcome)), Some(place)) => outcomes.push(Outcome { place: place.clone(), ..outcome }),
+                _ if parts == 1 => outcomes.extend(self.whole_arenas().filter_map(on)),
+                _ => outcomes
+                    .extend(split_arenas(&self.shares(), parts, self.request.pods().into()).into_iter().filter_map(on)),
             }
         }
         outcomes.into_iter().min_by_key(|outcome| outcome.harm)
     }
 
     /// Nodes for which no victim is needed: free ones if there are any, or else ones that are being left.
-    fn free_place(&self) -> Option<(Name, Placement)> {
-        [Horizon::Now, Horizon::Soon].into_iter().find_map(|horizon| {
-            let search = |site: Site<'a>| site.search(horizon, self.limits.overlay(site.name));
-            self.request.best_place(self.sites.iter().flatten().copied(), &self.wishes, search)
-        })
-    }
-
-    fn arenas(&self) -> impl Iterator<Item = Arena<'a>> {
-        let mut by_cluster: FxHashMap<&str, Vec<(Pick, &Placement)>> = FxHashMap::default();
-        for (pool, candidates) in self.pools.iter().map(|pool| &pool.candidates).enumerate() {
-            for (at, candidate) in candidates.iter().enumerate() {
-                if let Some((cluster, placement)) = &candidate.occupant.place {
-                    by_cluster.entry(cluster).or_default().push(((pool, at), placement));
-                }
-            }
-        }
-        self.sites.iter().flatten().flat_map(move |site| {
-            let here = by_cluster.remove(&**site.name).unwrap_or_default();
-            let scopes = site.search(Horizon::Soon, Overlay::default()).scopes(&self.wishes, here.into_iter());
-            scopes.into_iter().map(|(scope, picks)| Arena { site: *site, scope, picks })
+    fn free_place(&self) -> Option<Place> {
+        let sites = || self.sites.iter().flatten().copied();
+        let search = |horizon| move |site: Site<'a>| site.search(horizon, self.limits.overlay(site.name));
+        let horizons = [Horizon::Now, Horizon::Soon];
+        let whole =
+            horizons.into_iter().find_map(|horizon| self.request.best_place(sites(), &self.wishes, search(horizon)));
+        whole.or_else(|| {
+            let splits = horizons
+                .into_iter()
+                .filter_map(|horizon| self.request.split_place(sites(), &self.wishes, search(horizon)));
+            splits.min_by_key(Vec::len)
         })
     }
 
     /// Tries to stay within the own quota of the queue, then of each cohort above it, and last without that.
     fn best_on(&self, arena: Option<&Arena<'a>>) -> Option<Outcome> {
-        let reaches = |level: &usize| self.pools.iter().any(|pool| !pool.is_own() && pool.level >= *level);
+        let reaches = |level: &usize| {
+            self.scales.is_none() && self.pools.iter().any(|pool| !pool.is_own() && pool.level >= *level)
+        };
         let mut best: Option<Outcome> = None;
         for waiver in (0..self.path.len()).take_while(reaches).map(Some).chain([None]) {
             best = best.into_iter().chain(self.lawful_set(arena, waiver)).min_by_key(|outcome| outcome.harm);
@@ -235,15 +249,14 @@ impl<'a> Hunt<'a> {
         }
         let mut banned = Vec::new();
         while banned.len() <= MOST_BANS {
-            let room = match arena {
-                Some(Arena { site, scope, .. }) => {
-                    let search = site.search(Horizon::Soon, self.limits.overlay(site.name)).confined_to(*scope);
-                    Some((site.name, search.outlook(&self.wishes)?))
-                }
-                None => None,
+            let outlook = |(site, scope): &(Site<'a>, _)| {
+                let search = site.search(Horizon::Soon, self.limits.overlay(site.name)).confined_to(*scope);
+                Some((site.name, search.outlook(&self.wishes)?))
             };
+            let room = arena.iter().flat_map(|arena| &arena.domains).map(outlook).collect::<Option<_>>()?;
             let nearby = arena.map_or(&[][..], |arena| &arena.picks);
-            let mut trial = Trial::new(self.forest, self.view.clone(), &self.draw, self.request.shape.may_borrow, room);
+            let mut trial = Trial::new(self.forest, self.view.clone(), &self.draw, self.request.shape.may_borrow, room)
+                .under(self.scales.as_ref().map(|scales| scales.lease));
             let victims = match Round::run(self, &mut trial, contested, waiver, nearby, &banned) {
                 End::Victims(victims) => victims,
                 End::Unlawful(pick) => {
@@ -257,30 +270,50 @@ impl<'a> Hunt<'a> {
             if victims.len() > MOST_VICTIMS || waiver.is_some() && !reclaims {
                 return None;
             }
-            let condemn = |(pick, ground): &(Pick, Ground)| {
-                let occupant = self.candidate(*pick).occupant;
-                Condemned { victim: Victim { tag: occupant.tag, ground: *ground }, name: occupant.name.clone() }
-            };
-            return Some(Outcome {
-                victims: victims.iter().map(condemn).collect(),
-                place: trial.place().ok()?,
-                borrowing: trial.view.height(&self.draw),
-                harm: self.harm(&victims),
-            });
+            return self.outcome(&trial.view, &victims, trial.place()?);
         }
         None
     }
 
-    fn harm(&self, victims: &[(Pick, Ground)]) -> Harm {
+    /// `view` is without the victims.
+    fn outcome(&self, view: &QuotaView<'a>, victims: &[(Pick, Ground)], place: Place) -> Option<Outcome> {
+        let (debits, borrowing) = match &self.scales {
+            Some(Scales { lease, .. }) => {
+                let size = (self.request.pods(), victims.len());
+                (lease.levy(std::slice::from_ref(view), &self.view, &self.draw, size)?, 0)
+            }
+            None => (Debits::new(), view.height(&self.draw)),
+        };
+        let condemn = |(pick, ground): &(Pick, Ground)| {
+            let occupant = self.candidate(*pick).occupant;
+            Condemned { victim: Victim { tag: occupant.tag, ground: *ground }, name: occupant.name.clone() }
+        };
+        let harm = self.harm(view, victims);
+        Some(Outcome { victims: victims.iter().map(condemn).collect(), place, debits, borrowing, harm })
+    }
+
+    fn harm(&self, view: &QuotaView<'_>, victims: &[(Pick, Ground)]) -> Harm {
         let all = || victims.iter().map(|(pick, _)| self.candidate(*pick));
-        let by_loss = self.request.queue.policy.victim_order == VictimOrder::LeastLostWork;
-        Harm {
+        let loss = all().fold(0, |sum: i128, candidate| sum.saturating_add(candidate.loss));
+        let harm = Harm {
             in_own_queue: victims.iter().any(|(_, ground)| *ground == Ground::InClusterQueue),
             last_resort: all().any(|candidate| candidate.order.last_resort),
-            highest_priority: all().map(|candidate| candidate.order.priority).max(),
-            loss: all().filter(|_| by_loss).fold(0, |sum, candidate| sum.saturating_add(candidate.loss)),
-            oldest: Reverse(all().filter(|_| !by_loss).map(|candidate| candidate.occupant.reserved_at).min()),
             size: victims.len(),
+            ..Harm::default()
+        };
+        if let Some(scales) = &self.scales {
+            let freed = || self.pools.iter().map(|pool| (pool.queue, scales.freed(view, pool.queue)));
+            let hit = freed().filter(|(_, freed)| *freed > 0 && self.request.pods() == 1);
+            let burden = hit.map(|(donor, _)| scales.burden(donor, 0).to_bits()).max().unwrap_or(0);
+            return Harm { nominal: freed().map(|(_, freed)| freed).sum(), burden, loss, ..harm };
+        }
+        let highest_priority = all().map(|candidate| candidate.order.priority).max();
+        match self.request.queue.policy.victim_order {
+            VictimOrder::LeastLostWork => Harm { highest_priority, loss, ..harm },
+            VictimOrder::Newest => {
+                let oldest = Reverse(all().map(|candidate| candidate.occupant.reserved_at).min());
+                Harm { highest_priority, oldest, ..harm }
+            }
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Who may be evicted for whom, which of them are, and the claims that wait for them to go.
 
+mod arenas;
 mod claims;
+mod donors;
 mod hunt;
 mod occupants;
 mod pools;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use crate::fleet::Place;
 use crate::horizon::Tenure;
 use crate::lifecycle::EntryId;
 use crate::records::{is_accelerator, node_names};
@@ -18,8 +19,8 @@ pub(crate) struct Occupant {
     pub(crate) name: Key,
     pub(crate) tag: u64,
     pub(crate) charge: Arc<Charge>,
-    pub(crate) attempt: Option<AttemptId>,
-    pub(crate) place: Option<(Name, Placement)>,
+    pub(crate) attempts: Vec<AttemptId>,
+    pub(crate) place: Place,
     pub(crate) tenure: Tenure,
     /// Whether it leaves by being stopped, which takes a while, and not by having finished.
     pub(crate) stopping: bool,
@@ -69,8 +70,13 @@ impl Occupant {
         self.unsaved_since.map_or(Duration::ZERO, |since| now.since(since).min(self.loses_at_most))
     }
 
+    /// Its accelerators, times how long it has not saved.
+    pub(crate) fn loss(&self, now: Time) -> Duration {
+        self.unsaved(now).saturating_mul(self.accelerators().try_into().unwrap_or(u32::MAX))
+    }
+
     pub(crate) fn placement_on(&self, cluster: &str) -> Option<&Placement> {
-        self.place.as_ref().filter(|(name, _)| **name == *cluster).map(|(_, placement)| placement)
+        self.place.iter().find(|(name, _)| **name == *cluster).map(|(_, placement)| placement)
     }
 }
 
@@ -127,11 +133,16 @@ impl Occupants {
         };
         let named = tags.iter().filter_map(|tag| self.tagged(*tag)).filter(|one| one.placement_on(cluster).is_some());
         let all = named.chain(self.leaving().filter(is_in_the_way));
-        all.filter(|one| !one.tenure.claimed).filter_map(|one| one.attempt.clone()).collect()
+        let attempts = all.filter(|one| !one.tenure.claimed).flat_map(|one| &one.attempts);
+        attempts.filter(|attempt| *attempt.cluster == *cluster).cloned().collect()
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Occupant> {
         self.staying().chain(self.leaving())
+    }
+
+    pub(crate) fn of<'a>(&'a self, queue: &'a str) -> impl Iterator<Item = &'a Occupant> {
+        self.up_to(queue, i32::MAX).chain(self.leaving().filter(move |one| *one.charge.cluster_queue == *queue))
     }
 
     /// Those of a queue that stay, and whose own priority is at most this.

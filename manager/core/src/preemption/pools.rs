@@ -15,6 +15,8 @@ pub(super) struct Pool<'a> {
     pub(super) route: Vec<MemberId>,
     /// Where on the preemptor's path the sibling of the route's end is.
     pub(super) level: usize,
+    /// Whether they may be evicted for their nodes alone.
+    pub(super) gives_room: bool,
     pub(super) candidates: Vec<Candidate<'a>>,
 }
 
@@ -111,18 +113,12 @@ impl<'a> Planner<'a> {
         path: &[MemberId],
         contested: &[Column],
     ) -> Vec<Pool<'a>> {
-        let (shape, occupants) = (request.shape, self.occupants);
-        let highest_own = match request.queue.record.preemption.within_queue {
-            WithinQueue::Never => None,
-            WithinQueue::LowerPriority => shape.priority.checked_sub(1),
-            WithinQueue::LowerOrNewerEqualPriority => Some(shape.priority),
-        };
-        let own = (highest_own.into_iter().flat_map(|highest| occupants.up_to(&shape.queue, highest)))
-            .filter(|occupant| request.outranks_in_own_queue(occupant) && !occupant.protection.shielded);
-        let mut pools =
-            vec![Pool { queue: path[0], route: Vec::new(), level: 0, candidates: self.candidates(own, true) }];
+        let mut pools = vec![self.own_pool(request, path[0])];
         pools.retain(|pool| !pool.candidates.is_empty());
-        let Some(highest) = request.reclaims_up_to() else { return pools };
+        let highest = request.reclaims_up_to();
+        if highest.is_none() && !self.faces_overstayers(request.shape) {
+            return pools;
+        }
 
         let columns = contested.iter().copied();
         let owns_some = |member: &MemberId| columns.clone().any(|column| view.unused(*member, column) >= 0);
@@ -136,7 +132,7 @@ impl<'a> Planner<'a> {
             let route: Vec<MemberId> = self.quota.path(*queue).take_while(|member| !path.contains(member)).collect();
             let shared = self.quota.path(*queue).nth(route.len());
             let level = path.iter().position(|member| Some(*member) == shared).unwrap_or_default().saturating_sub(1);
-            let pool = Pool { queue: *queue, route, level, candidates: Vec::new() };
+            let pool = Pool { queue: *queue, route, level, gives_room: true, candidates: Vec::new() };
             if pool.borrows(view, &columns) {
                 others.push((name, pool));
             }
@@ -149,18 +145,33 @@ impl<'a> Planner<'a> {
             let is_richer =
                 || pool.route.last().is_some_and(|branch| view.share(*branch) > view.share(path[pool.level]));
             let highest = match self.fair_sharing {
-                _ if waived => Some(highest),
-                Some(_) => is_richer().then_some(highest),
+                _ if waived => highest,
+                Some(_) => highest.filter(|_| is_richer()),
                 None => request.borrows_up_to(),
             };
+            // A hero that overstays its lease is reclaimed from whatever the policy.
+            let reach = if waived && self.quota.has_overstayers(pool.queue) { Some(i32::MAX) } else { highest };
             pool.candidates =
-                self.candidates(highest.into_iter().flat_map(|highest| occupants.up_to(name, highest)), false);
+                self.candidates(reach.into_iter().flat_map(|reach| self.occupants.up_to(name, reach)), false);
+            pool.candidates.retain(|one| one.draw.overstays || Some(one.occupant.priority) <= highest);
             pools.extend(Some(pool).filter(|pool| !pool.candidates.is_empty()));
         }
         pools
     }
 
-    fn candidates(&self, occupants: impl Iterator<Item = &'a Occupant>, own: bool) -> Vec<Candidate<'a>> {
+    pub(super) fn own_pool(&self, request: &Request<'_>, queue: MemberId) -> Pool<'a> {
+        let shape = request.shape;
+        let highest = match request.queue.record.preemption.within_queue {
+            WithinQueue::Never => None,
+            WithinQueue::LowerPriority => shape.priority.checked_sub(1),
+            WithinQueue::LowerOrNewerEqualPriority => Some(shape.priority),
+        };
+        let own = (highest.into_iter().flat_map(|highest| self.occupants.up_to(&shape.queue, highest)))
+            .filter(|occupant| request.outranks_in_own_queue(occupant) && !occupant.protection.shielded);
+        Pool { queue, route: Vec::new(), level: 0, gives_room: true, candidates: self.candidates(own, true) }
+    }
+
+    pub(super) fn candidates(&self, occupants: impl Iterator<Item = &'a Occupant>, own: bool) -> Vec<Candidate<'a>> {
         let candidate = |occupant: &'a Occupant| {
             let protection = occupant.protection;
             let order = Order {
@@ -171,7 +182,8 @@ impl<'a> Planner<'a> {
             };
             let unsaved = i128::try_from(occupant.unsaved(self.now).as_millis()).unwrap_or(i128::MAX);
             let loss = unsaved.saturating_mul(occupant.accelerators());
-            Some(Candidate { occupant, draw: self.quota.draw_of(&occupant.charge)?, loss, order })
+            let draw = self.quota.draw_of(&occupant.charge).filter(|draw| own || !draw.is_leased())?;
+            Some(Candidate { occupant, draw, loss, order })
         };
         occupants.filter(|occupant| !occupant.protection.out_of_reach).filter_map(candidate).collect()
     }

@@ -22,12 +22,16 @@ enum Phase {
     WhileBorrowing,
     FinalShare,
     InitialShare,
+    /// A hero takes what is borrowed first, and then its donors' nominal quota.
+    Borrowed,
+    Nominal,
     OwnQueue,
 }
 
 impl Phase {
-    fn all(fair_sharing: Option<FairSharing>) -> &'static [Self] {
-        match fair_sharing {
+    fn all(hunt: &Hunt<'_>) -> &'static [Self] {
+        match hunt.fair_sharing {
+            _ if hunt.scales.is_some() => &[Self::Borrowed, Self::Nominal, Self::OwnQueue],
             None => &[Self::Reclaim, Self::WhileBorrowing, Self::OwnQueue],
             Some(FairSharing::FinalShare) => &[Self::Reclaim, Self::FinalShare, Self::OwnQueue],
             Some(FairSharing::InitialShare) => &[Self::Reclaim, Self::InitialShare, Self::OwnQueue],
@@ -42,6 +46,7 @@ impl Phase {
             Self::Reclaim => Ground::InCohortReclamation,
             Self::WhileBorrowing => Ground::InCohortReclaimWhileBorrowing,
             Self::FinalShare | Self::InitialShare => Ground::InCohortFairSharing,
+            Self::Borrowed | Self::Nominal => Ground::QuotaLeased,
             Self::OwnQueue => Ground::InClusterQueue,
         }
     }
@@ -55,6 +60,9 @@ struct Cursor<'c> {
     /// By pool.
     next: Vec<usize>,
 }
+
+/// One of the trial's clusters, and a cell there.
+type Cell = (usize, usize);
 
 /// A candidate that is on a cell and has not been taken, with what it would free there.
 type Waiting = (Pick, Phase, Spread);
@@ -105,30 +113,33 @@ impl<'r, 'a> Round<'r, 'a> {
     /// A queue stops being a source of victims once it no longer borrows, so none is taken until a cell would hold more
     /// pods for it. Otherwise small victims on many nodes could use up the right and free no node.
     fn make_room(&mut self, nearby: &[Pick]) -> bool {
-        let Some((cluster, outlook)) = self.trial.outlook().filter(|_| !self.trial.has_room()) else { return true };
-        // As it would be if every candidate met so far were gone.
-        let mut hopeful = outlook.clone();
+        if self.trial.has_room() {
+            return true;
+        }
+        // As they would be if every candidate met so far were gone.
+        let mut hopes = self.trial.outlooks.clone();
         let mut among = vec![&[][..]; self.hunt.pools.len()];
         for picks in nearby.chunk_by(|one, other| one.0 == other.0) {
             among[picks[0].0] = picks;
         }
         let mut cursor = Cursor { among: Some(among), ..self.start() };
-        let mut waiting: FxHashMap<usize, Vec<Waiting>> = FxHashMap::default();
+        let mut waiting: FxHashMap<Cell, Vec<Waiting>> = FxHashMap::default();
         let mut seen = Vec::new();
         while let Some((pick, phase)) = self.next(&mut cursor, |_, _, _| true) {
-            let Some(placement) = self.hunt.candidate(pick).occupant.placement_on(cluster) else { continue };
-            let spread = hopeful.spread(placement);
             seen.push((pick, phase));
-            for (cell, freed) in hopeful.by_cell(spread) {
-                let here = waiting.entry(cell).or_default();
-                // One that was left waiting is met again in a later phase, and its room must not count twice.
-                if let Some(known) = here.iter_mut().find(|(other, ..)| *other == pick) {
-                    known.1 = phase;
-                } else {
-                    hopeful.free(&freed, 1);
-                    here.push((pick, phase, freed));
+            for (at, (cluster, hopeful)) in hopes.iter_mut().enumerate() {
+                let Some(placement) = self.hunt.candidate(pick).occupant.placement_on(cluster) else { continue };
+                for (cell, freed) in hopeful.by_cell(hopeful.spread(placement)) {
+                    let here = waiting.entry((at, cell)).or_default();
+                    // One that was left waiting is met again in a later phase, and its room must not count twice.
+                    if let Some(known) = here.iter_mut().find(|(other, ..)| *other == pick) {
+                        known.1 = phase;
+                    } else {
+                        hopeful.free(&freed, 1);
+                        here.push((pick, phase, freed));
+                    }
+                    self.clear((at, cell), here, hopeful);
                 }
-                self.clear(cell, here, &mut hopeful);
             }
             if self.trial.has_room() {
                 return true;
@@ -140,10 +151,10 @@ impl<'r, 'a> Round<'r, 'a> {
     }
 
     /// Takes the fewest of those waiting on a cell that let it hold more, if all of them may be taken, and so on.
-    fn clear(&mut self, cell: usize, waiting: &mut Vec<Waiting>, hopeful: &mut Outlook<'_>) {
+    fn clear(&mut self, (cluster, cell): Cell, waiting: &mut Vec<Waiting>, hopeful: &mut Outlook<'_>) {
         while !self.trial.has_room() {
             waiting.retain(|(pick, ..)| !self.closed.contains(pick));
-            let before = self.trial.outlook().map_or(0, |(_, outlook)| outlook.holds(cell));
+            let before = self.trial.outlooks[cluster].1.holds(cell);
             if hopeful.holds(cell) <= before {
                 return;
             }
@@ -179,18 +190,21 @@ impl<'r, 'a> Round<'r, 'a> {
 
     fn free_quota(&mut self) -> bool {
         let mut cursor = self.start();
-        while !self.trial.has_quota() || self.hunt.exceeds(self.trial, self.waiver, self.contested.iter().copied()) {
-            let Some((pick, phase)) = self.next(&mut cursor, Self::frees_quota) else { return false };
+        loop {
+            let short: Vec<Column> = self.trial.short().collect();
+            if short.is_empty() && !self.hunt.exceeds(self.trial, self.waiver, self.contested.iter().copied()) {
+                return true;
+            }
+            let frees =
+                |round: &Self, pool: &Pool<'_>, candidate: &Candidate<'_>| round.frees_quota(pool, candidate, &short);
+            let Some((pick, phase)) = self.next(&mut cursor, frees) else { return false };
             self.take(pick, phase);
         }
-        true
     }
 
-    fn frees_quota(&self, pool: &Pool<'_>, candidate: &Candidate<'_>) -> bool {
-        let (draw, may_borrow) = (&self.hunt.draw, self.hunt.request.shape.may_borrow);
-        let shared = || candidate.draw.columns().filter(|column| draw.columns().any(|own| own == *column));
+    fn frees_quota(&self, pool: &Pool<'_>, candidate: &Candidate<'_>, short: &[Column]) -> bool {
         let in_branch = pool.is_own() || self.waiver.is_some_and(|level| pool.level < level);
-        shared().any(|column| self.trial.view.room(draw.queue, column, may_borrow) < 0)
+        candidate.draw.columns().any(|column| short.contains(&column))
             || in_branch && self.hunt.exceeds(self.trial, self.waiver, self.contested_by(candidate))
     }
 
@@ -210,7 +224,7 @@ impl<'r, 'a> Round<'r, 'a> {
     ) -> Option<(Pick, Phase)> {
         let hunt = self.hunt;
         loop {
-            let phase = *Phase::all(hunt.fair_sharing).get(cursor.phase)?;
+            let phase = *Phase::all(hunt).get(cursor.phase)?;
             let mut first: Option<(Pick, Vec<f64>)> = None;
             for (at, pool) in hunt.pools.iter().enumerate() {
                 if !self.draws_on(pool, phase) {
@@ -227,8 +241,7 @@ impl<'r, 'a> Round<'r, 'a> {
                     *next += 1;
                 }
                 if let Some(pick) = nth(*next) {
-                    let descent = hunt.fair_sharing.map(|_| self.trial.view.descent(pool.queue)).unwrap_or_default();
-                    let head = (pick, descent.into_iter().map(|(_, share)| share).collect());
+                    let head = (pick, self.wealth(pool, phase));
                     first = first.into_iter().chain([head]).min_by(|one, other| self.compare(one, other));
                 }
             }
@@ -242,17 +255,30 @@ impl<'r, 'a> Round<'r, 'a> {
         }
     }
 
-    /// Fair sharing descends into the highest share.
-    fn compare(&self, (one, shares): &(Pick, Vec<f64>), (other, rivals): &(Pick, Vec<f64>)) -> Ordering {
+    /// The richest queue gives first. Fair sharing descends into the highest share, and a hero turns to the least burden.
+    fn wealth(&self, pool: &Pool<'_>, phase: Phase) -> Vec<f64> {
+        let view = &self.trial.view;
+        match (&self.hunt.scales, self.hunt.fair_sharing) {
+            (Some(scales), _) if phase == Phase::Nominal => {
+                vec![-scales.burden(pool.queue, scales.freed(view, pool.queue))]
+            }
+            (_, Some(_)) => view.descent(pool.queue).into_iter().map(|(_, share)| share).collect(),
+            (_, None) => Vec::new(),
+        }
+    }
+
+    fn compare(&self, (one, wealth): &(Pick, Vec<f64>), (other, rivals): &(Pick, Vec<f64>)) -> Ordering {
         let (one, other) = (self.hunt.candidate(*one).order, self.hunt.candidate(*other).order);
-        let by_share =
-            rivals.iter().zip(shares).map(|(rival, share)| rival.total_cmp(share)).find(|order| order.is_ne());
-        one.last_resort.cmp(&other.last_resort).then(by_share.unwrap_or(Ordering::Equal)).then(one.cmp(&other))
+        let by_wealth = rivals.iter().zip(wealth).map(|(rival, own)| rival.total_cmp(own)).find(|order| order.is_ne());
+        one.last_resort.cmp(&other.last_resort).then(by_wealth.unwrap_or(Ordering::Equal)).then(one.cmp(&other))
     }
 
     fn draws_on(&self, pool: &Pool<'_>, phase: Phase) -> bool {
         if pool.is_own() || phase == Phase::OwnQueue {
             return pool.is_own() && phase == Phase::OwnQueue;
+        }
+        if phase == Phase::Nominal {
+            return pool.gives_room;
         }
         let waived = self.waiver.is_some_and(|level| pool.level >= level);
         waived == (phase == Phase::Reclaim) && pool.borrows(&self.trial.view, &self.contested.iter().copied())
@@ -275,15 +301,18 @@ impl<'r, 'a> Round<'r, 'a> {
     /// Whether a candidate that the trial still counts may be evicted on these grounds.
     fn is_lawful(&mut self, pick: Pick, phase: Phase) -> bool {
         let (pool, candidate) = (&self.hunt.pools[pick.0], self.hunt.candidate(pick));
-        let Some(branch) = pool.route.last() else { return true };
+        let Some(branch) = pool.route.last().filter(|_| phase != Phase::Nominal) else { return true };
         if !pool.borrows(&self.trial.view, &self.contested_by(candidate)) {
             return false;
         }
         let view = &mut self.trial.view;
         let own = self.hunt.path[pool.level];
         match phase {
-            Phase::Reclaim | Phase::OwnQueue => true,
+            Phase::Reclaim | Phase::Borrowed | Phase::Nominal | Phase::OwnQueue => true,
             _ if candidate.occupant.protection.shielded => false,
+            _ if self.hunt.request.reclaims_up_to() < Some(candidate.occupant.priority) && candidate.draw.overstays => {
+                false
+            }
             Phase::WhileBorrowing => self.hunt.request.borrows_up_to() >= Some(candidate.occupant.priority),
             Phase::InitialShare => view.share(own) < view.share(*branch),
             Phase::FinalShare => {
@@ -300,7 +329,7 @@ impl<'r, 'a> Round<'r, 'a> {
     /// Judges a victim as if it were the last one taken. One that fails this could come back and evict the preemptor.
     fn stays_lawful(&mut self, pick: Pick, phase: Phase) -> bool {
         let phase = match (phase, self.hunt.fair_sharing) {
-            (Phase::Reclaim | Phase::OwnQueue, _) => return true,
+            (Phase::Reclaim | Phase::Borrowed | Phase::Nominal | Phase::OwnQueue, _) => return true,
             (_, Some(FairSharing::FinalThenInitialShare)) => Phase::InitialShare,
             _ => phase,
         };

@@ -3,28 +3,30 @@
 use std::cmp::Reverse;
 
 use super::Occupant;
-use crate::fleet::{Nodes, Outlook, Overlay, Spread};
+use crate::admission::fewest_parts;
+use crate::fleet::{Nodes, Outlook, Overlay, Place, Spread};
 use crate::horizon::Horizon;
-use crate::queues::{Draw, QuotaForest, QuotaView};
+use crate::queues::{Column, Draw, Lease, QuotaForest, QuotaView};
 use crate::{Name, Placement};
 
 pub(crate) struct Trial<'a> {
     forest: &'a QuotaForest,
-    /// It counts the workload itself.
+    /// It counts the workload itself, unless that is a hero, whose donors are chosen last.
     pub(super) view: QuotaView<'a>,
     draw: &'a Draw,
     may_borrow: bool,
-    room: Room<'a>,
+    lease: Option<&'a Lease>,
+    /// The cluster on which it needs room, or those over which it is split.
+    pub(super) outlooks: Vec<(&'a Name, Outlook<'a>)>,
+    pins: Vec<Pin<'a>>,
 }
 
-enum Room<'a> {
-    Unneeded,
-    Anywhere(&'a Name, Outlook<'a>),
-    Pinned { cluster: &'a Name, nodes: &'a Nodes, needed: Spread, freed: Overlay },
+struct Pin<'a> {
+    cluster: &'a Name,
+    nodes: &'a Nodes,
+    needed: Spread,
+    freed: Overlay,
 }
-
-/// The workload has no nodes on the cluster.
-pub(crate) struct NoRoom;
 
 impl<'a> Trial<'a> {
     pub(crate) fn new(
@@ -32,15 +34,18 @@ impl<'a> Trial<'a> {
         view: QuotaView<'a>,
         draw: &'a Draw,
         may_borrow: bool,
-        room: Option<(&'a Name, Outlook<'a>)>,
+        outlooks: Vec<(&'a Name, Outlook<'a>)>,
     ) -> Self {
-        let room = room.map_or(Room::Unneeded, |(cluster, outlook)| Room::Anywhere(cluster, outlook));
-        Self { forest, view, draw, may_borrow, room }
+        Self { forest, view, draw, may_borrow, lease: None, outlooks, pins: Vec::new() }
+    }
+
+    pub(super) fn under(self, lease: Option<&'a Lease>) -> Self {
+        Self { lease, ..self }
     }
 
     /// Makes it need exactly these nodes.
     pub(crate) fn pin(&mut self, cluster: &'a Name, nodes: &'a Nodes, placement: &Placement) {
-        self.room = Room::Pinned { cluster, nodes, needed: nodes.spread(placement), freed: Overlay::default() };
+        self.pins.push(Pin { cluster, nodes, needed: nodes.spread(placement), freed: Overlay::default() });
     }
 
     pub(crate) fn remove(&mut self, occupant: &Occupant) {
@@ -55,50 +60,65 @@ impl<'a> Trial<'a> {
         if let Some(draw) = self.forest.draw_of(&occupant.charge) {
             self.view.apply(&draw, -sign);
         }
-        match &mut self.room {
-            Room::Unneeded => {}
-            Room::Anywhere(cluster, outlook) => {
-                if let Some(placement) = occupant.placement_on(cluster) {
-                    outlook.free(&outlook.spread(placement), sign);
-                }
-            }
-            Room::Pinned { cluster, nodes, freed, .. } => {
-                if let Some(placement) = occupant.placement_on(cluster) {
-                    freed.free(&nodes.spread(placement), sign);
-                }
+        for (cluster, outlook) in &mut self.outlooks {
+            if let Some(placement) = occupant.placement_on(cluster) {
+                outlook.free(&outlook.spread(placement), sign);
             }
         }
+        for Pin { cluster, nodes, freed, .. } in &mut self.pins {
+            if let Some(placement) = occupant.placement_on(cluster) {
+                freed.free(&nodes.spread(placement), sign);
+            }
+        }
+    }
+
+    /// The columns in which it lacks quota.
+    pub(super) fn short(&self) -> impl Iterator<Item = Column> {
+        let is_short = |(column, needed): &&(Column, i128)| match self.lease {
+            Some(lease) => lease.reach(&self.view, *column, *needed) < *needed,
+            None => self.view.room(self.draw.queue, *column, self.may_borrow) < 0,
+        };
+        self.draw.amounts.iter().filter(is_short).map(|(column, _)| *column)
     }
 
     pub(crate) fn has_quota(&self) -> bool {
-        self.view.bears(self.draw, self.may_borrow)
+        self.short().next().is_none()
     }
 
     pub(crate) fn has_room(&self) -> bool {
-        match &self.room {
-            Room::Unneeded => true,
-            Room::Anywhere(_, outlook) => outlook.fits(),
-            Room::Pinned { nodes, needed, freed, .. } => nodes.have_room(needed, Horizon::Soon, freed),
+        match self.outlooks.as_slice() {
+            [] => self.pins.iter().all(|pin| pin.nodes.have_room(&pin.needed, Horizon::Soon, &pin.freed)),
+            [(_, whole)] => whole.fits(),
+            [(_, first), ..] => {
+                self.outlooks.iter().map(|(_, part)| u64::from(part.share().1)).sum::<u64>() >= first.share().0.into()
+            }
         }
     }
 
+    /// The cheaper question comes first.
     pub(crate) fn fits(&self) -> bool {
-        self.has_quota() && self.has_room()
-    }
-
-    pub(super) fn outlook(&self) -> Option<(&'a Name, &Outlook<'a>)> {
-        if let Room::Anywhere(cluster, outlook) = &self.room { Some((cluster, outlook)) } else { None }
+        if self.lease.is_some() { self.has_room() && self.has_quota() } else { self.has_quota() && self.has_room() }
     }
 
     /// Of the nodes that the workload could use and that this one is on, the one with most room.
     pub(crate) fn emptiest_node_of(&self, occupant: &Occupant) -> Option<impl Ord + Copy + use<>> {
-        let (cluster, outlook) = self.outlook()?;
-        let spread = outlook.spread(occupant.placement_on(cluster)?);
-        spread.iter().map(|(node, _)| (Reverse(outlook.emptiness(*node)), *node)).min()
+        let on = |(at, (cluster, outlook)): (usize, &(&Name, Outlook<'_>))| {
+            let spread = outlook.spread(occupant.placement_on(cluster)?);
+            spread.iter().map(|(node, _)| (Reverse(outlook.emptiness(*node)), at, *node)).min()
+        };
+        self.outlooks.iter().enumerate().filter_map(on).min()
     }
 
-    pub(crate) fn place(&self) -> Result<Option<(Name, Placement)>, NoRoom> {
-        self.outlook().map(|(cluster, outlook)| Ok((cluster.clone(), outlook.place().ok_or(NoRoom)?))).transpose()
+    pub(crate) fn place(&self) -> Option<Place> {
+        match self.outlooks.as_slice() {
+            [] => Some(Place::new()),
+            [(cluster, whole)] => Some(vec![((*cluster).clone(), whole.place()?)]),
+            parts @ [(_, first), ..] => {
+                let room: Vec<u32> = parts.iter().map(|(_, part)| part.share().1).collect();
+                let place = |(at, pods): (usize, u32)| Some((parts[at].0.clone(), parts[at].1.place_part(pods)?));
+                fewest_parts(&room, first.share().0, u32::MAX)?.into_iter().map(place).collect()
+            }
+        }
     }
 
     /// Puts back, the last first, each of the removed without which the goal is still met.

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{Occupant, OpenClaim};
-use crate::admission::{Planner, Request};
-use crate::fleet::{Health, Overlay};
+use crate::admission::{Planner, Request, Site};
+use crate::fleet::{Health, Overlay, Place};
 use crate::horizon::Horizon;
 use crate::lifecycle::EntryId;
-use crate::queues::Draw;
+use crate::queues::{Draw, QuotaView};
 use crate::{Ground, Name, Placement, Usage};
 
 pub(super) enum Verdict {
     Undecided,
     Stands,
     /// It gets its reservation, on its own nodes or else on these.
-    Ripe(Option<(Name, Placement)>),
+    Ripe(Option<Place>),
     Void(&'static str),
 }
 
@@ -42,16 +42,10 @@ impl<'a> Planner<'a> {
             for (victim, _) in self.victims(id).rev().filter(open_to_it) {
                 let Some(draw) = self.quota.draw_of(&victim.charge) else { continue };
                 view.apply(&draw, 1);
-                let has_quota =
-                    view.bears(&draw, true) && (own.tenure.leaving || view.bears(&claimed, shape.may_borrow));
-                let takes_room = |(cluster, placement): &'a (Name, Placement)| {
-                    let Some(worker) = self.fleet.registered(cluster) else { return false };
-                    let (spread, overlay) = (worker.nodes.spread(placement), overlays.entry(cluster).or_default());
-                    let has_room = worker.nodes.have_room(&spread, Horizon::Soon, overlay);
-                    overlay.free(&spread, -i128::from(has_room));
-                    has_room
-                };
-                if has_quota && victim.place.as_ref().is_none_or(takes_room) {
+                let has_quota = view.bears(&draw, true)
+                    && (own.tenure.leaving
+                        || view.bears(&claimed, shape.may_borrow) && !overdraws(&view, &claimed, &draw));
+                if has_quota && self.take_room(&victim.place, &mut overlays) {
                     spared.push((victim.tag, id));
                 } else {
                     view.apply(&draw, -1);
@@ -61,35 +55,66 @@ impl<'a> Planner<'a> {
         spared
     }
 
+    /// Says whether there is room for all of a place, and if so takes it.
+    fn take_room(&self, place: &'a Place, overlays: &mut BTreeMap<&'a Name, Overlay>) -> bool {
+        let mut spreads = Vec::new();
+        for (cluster, placement) in place {
+            let Some(worker) = self.fleet.registered(cluster) else { return false };
+            let spread = worker.nodes.spread(placement);
+            if !worker.nodes.have_room(&spread, Horizon::Soon, overlays.entry(cluster).or_default()) {
+                return false;
+            }
+            spreads.push((cluster, spread));
+        }
+        for (cluster, spread) in spreads {
+            overlays.entry(cluster).or_default().free(&spread, -1);
+        }
+        true
+    }
+
     /// Counting a claim and its victims both would keep others from quota that neither needs.
     pub(super) fn held_twice(&self) -> Vec<Draw> {
-        let mut by_queue: BTreeMap<&Name, Usage> = BTreeMap::new();
+        let (mut by_queue, mut of_heroes) = (BTreeMap::<&Name, Usage>::new(), Vec::new());
         for (id, open) in self.claims.all() {
             let charge = &open.claim.reservation.charge;
-            for (counted, claimed) in &charge.usage {
+            let common = charge.usage.iter().map(|(counted, claimed)| {
                 let leaving = self.victims(id).filter(|(victim, _)| victim.tenure.leaving && !victim.tenure.claimed);
                 let coming: i128 = leaving.filter_map(|(victim, _)| victim.charge.usage.get(counted)).sum();
-                *by_queue.entry(&charge.cluster_queue).or_default().entry(counted.clone()).or_default() +=
-                    coming.min(*claimed);
+                (counted, coming.min(*claimed))
+            });
+            if charge.debits.is_empty() {
+                let sum = by_queue.entry(&charge.cluster_queue).or_default();
+                common.for_each(|(counted, amount)| *sum.entry(counted.clone()).or_default() += amount);
+            } else {
+                let common: Vec<_> = common.map(|(counted, amount)| (self.quota.column(counted), amount)).collect();
+                let most =
+                    |column| common.iter().find(|(known, _)| *known == Some(column)).map_or(0, |(_, most)| *most);
+                of_heroes.extend(self.quota.draw_of(charge).map(|draw| draw.capped(most)));
             }
         }
-        by_queue.into_iter().filter_map(|(queue, usage)| self.quota.draw(queue, &usage)).collect()
+        by_queue.into_iter().filter_map(|(queue, usage)| self.quota.draw(queue, &usage)).chain(of_heroes).collect()
     }
 
     /// Whether its nodes are known, which after a restart they are not at once.
     fn is_known(&self, occupant: &Occupant) -> bool {
-        occupant.place.as_ref().is_none_or(|(cluster, _)| self.fleet.health(cluster) != Some(&Health::Connecting))
+        occupant.place.iter().all(|(cluster, _)| self.fleet.health(cluster) != Some(&Health::Connecting))
     }
 
     /// Whether a victim's priority or its queue's borrowing has changed so much that it could not be chosen now.
     fn has_risen(&self, request: &Request<'_>, victim: &Occupant, ground: Ground) -> bool {
         let highest = match ground {
             Ground::InClusterQueue => return !request.outranks_in_own_queue(victim),
+            Ground::QuotaLeased => {
+                let lease = self.quota.lease_of(&request.shape.queue);
+                return lease.is_none_or(|lease| lease.exempts(&victim.charge.cluster_queue));
+            }
             Ground::InCohortReclaimWhileBorrowing => request.borrows_up_to(),
             Ground::InCohortReclamation | Ground::InCohortFairSharing => request.reclaims_up_to(),
         };
-        let borrows = |draw: Draw| self.quota.view(Horizon::Now).borrows(draw.queue, draw.columns());
-        highest < Some(victim.priority) || !self.quota.draw_of(&victim.charge).is_some_and(borrows)
+        let Some(draw) = self.quota.draw_of(&victim.charge).filter(|draw| !draw.is_leased()) else { return true };
+        let is_within_reach =
+            highest >= Some(victim.priority) || draw.overstays && ground == Ground::InCohortReclamation;
+        !is_within_reach || !self.quota.view(Horizon::Now).borrows(draw.queue, draw.columns())
     }
 
     pub(super) fn judge(&self, id: EntryId, open: &OpenClaim, request: &Request<'a>) -> Verdict {
@@ -98,6 +123,9 @@ impl<'a> Planner<'a> {
         else {
             return Verdict::Undecided;
         };
+        if draw.overstays {
+            return Verdict::Void("its QuotaLease has ended, or has lost a donor");
+        }
         let victims: Vec<&Occupant> = self.victims(id).map(|(victim, _)| victim).collect();
         if !victims.iter().chain([&own]).all(|occupant| self.is_known(occupant)) {
             return Verdict::Undecided;
@@ -120,10 +148,11 @@ impl<'a> Planner<'a> {
             if horizon == Horizon::Real { view.with(&draw) } else { view }.bears(&draw, may_borrow)
         };
         let has_room = |horizon: Horizon| {
-            let Some((cluster, placement)) = &own.place else { return true };
-            self.fleet.registered(cluster).map(|worker| &worker.nodes).is_some_and(|nodes| {
-                let overlay = if horizon == Horizon::Real { Overlay::default() } else { nodes.without(placement) };
-                nodes.are_usable(placement) && nodes.have_room(&nodes.spread(placement), horizon, &overlay)
+            own.place.iter().all(|(cluster, placement): &(Name, Placement)| {
+                self.fleet.registered(cluster).map(|worker| &worker.nodes).is_some_and(|nodes| {
+                    let overlay = if horizon == Horizon::Real { Overlay::default() } else { nodes.without(placement) };
+                    nodes.are_usable(placement) && nodes.have_room(&nodes.spread(placement), horizon, &overlay)
+                })
             })
         };
         if victims.is_empty() && has_quota(Horizon::Real) && has_room(Horizon::Real) {
@@ -144,12 +173,22 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn free_place(&self, request: &Request<'a>, open: &OpenClaim, own: &Occupant) -> Option<(Name, Placement)> {
+    /// Over no more clusters than it has claimed.
+    fn free_place(&self, request: &Request<'a>, open: &OpenClaim, own: &Occupant) -> Option<Place> {
         let wishes = self.wishes(&request.shape.pod_sets, &open.claim.reservation.pod_sets, &[]).ok()?;
-        let sites = self.sites(request, &wishes).into_iter().filter(|site| site.is_open() && !site.is_last_resort());
-        request.best_place(sites, &wishes, |site| {
+        let sites = self.sites(request, &wishes);
+        let open = || sites.iter().copied().filter(|site| site.is_open() && !site.is_last_resort());
+        let search = |site: Site<'a>| {
             let overlay = own.placement_on(site.name).map(|placement| site.worker.nodes.without(placement));
             site.search(Horizon::Now, overlay.unwrap_or_default())
-        })
+        };
+        let split = || (own.place.len() > 1).then(|| request.split_place(open(), &wishes, search)).flatten();
+        request.best_place(open(), &wishes, search).or_else(|| split().filter(|place| place.len() <= own.place.len()))
     }
+}
+
+/// Whether a victim that stayed would make its donor borrow, so that the hero would have others' quota after all.
+fn overdraws(view: &QuotaView<'_>, hero: &Draw, victim: &Draw) -> bool {
+    let mut levies = hero.levies.iter().filter(|(donor, ..)| *donor == victim.queue);
+    levies.any(|(donor, column, _)| victim.columns().any(|own| own == *column) && view.unused(*donor, *column) < 0)
 }

@@ -77,13 +77,15 @@ impl Core {
     }
 
     pub(crate) fn derive_queues(&mut self) {
+        self.judge_leases();
+        let charges = self.occupants.all().map(|occupant| (&*occupant.charge, occupant.tenure));
+        self.quota = QuotaForest::build(&self.catalog, self.leases.active(&self.catalog), charges);
         let resolve = |(name, record): (&Name, &ClusterQueueRecord)| {
-            (name.clone(), Queue::resolve(name, record, &self.catalog, &self.fleet))
+            let has_lease = self.quota.lease_of(name).is_some();
+            (name.clone(), Queue { has_lease, ..Queue::resolve(name, record, &self.catalog, &self.fleet) })
         };
         let derived = self.catalog.cluster_queues.iter().map(resolve).collect();
         let before: BTreeMap<Name, Queue> = std::mem::replace(&mut self.queues, derived);
-        let charges = self.occupants.all().map(|occupant| (&*occupant.charge, occupant.tenure));
-        self.quota = QuotaForest::build(&self.catalog, charges);
         self.shifted = true;
         self.lines.wake_all();
         self.reports.configuration = true;

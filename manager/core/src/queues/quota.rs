@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::{Catalog, QuotaView};
+use super::{Catalog, Lease, QuotaView};
 use crate::horizon::{Horizon, Tenure};
-use crate::{Charge, FlavorResource, Name, Quotas, Usage, Weight};
+use crate::{Charge, Donor, FlavorResource, LeaseRecord, Name, Quotas, Usage, Weight};
 
 /// Names a queue or a cohort until the forest is built again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,7 +23,12 @@ pub(crate) struct Column(usize);
 #[derive(Clone, Debug)]
 pub(crate) struct Draw {
     pub(crate) queue: MemberId,
+    /// What counts in its own queue. For a hero that may be zero.
     pub(crate) amounts: Vec<(Column, i128)>,
+    /// What counts in a hero's donors.
+    pub(crate) levies: Vec<(MemberId, Column, i128)>,
+    /// Whether it has debits that no active lease covers, which count as borrowed.
+    pub(crate) overstays: bool,
 }
 
 /// Every ClusterQueue and Cohort, but for those under a cycle.
@@ -33,8 +38,9 @@ pub(crate) struct QuotaForest {
     queues: FxHashMap<Name, MemberId>,
     cohorts: FxHashMap<Name, MemberId>,
     columns: FxHashMap<FlavorResource, Column>,
-    /// The resource of each column.
-    resources: Vec<Name>,
+    /// What each column counts.
+    counted: Vec<FlavorResource>,
+    leases: FxHashMap<TreeId, Lease>,
 }
 
 #[derive(Debug)]
@@ -48,17 +54,22 @@ pub(super) struct Member {
     pub(super) lendable: FxHashMap<Name, i128>,
     /// For a root: the queues of its tree.
     queues: Vec<(Name, MemberId)>,
+    /// How many of the workloads under it overstay a lease.
+    overstayers: i128,
 }
 
 /// One member's figures in one column.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Cell {
+    pub(super) nominal: i128,
     /// Its nominal quota, and what its children lend.
     pub(super) owned: i128,
     pub(super) borrowing_limit: Option<i64>,
     lending_limit: Option<i64>,
     /// By horizon. For a cohort: what its children use beyond what they keep to themselves.
     pub(super) used: [i128; Horizon::ALL.len()],
+    /// By horizon: what the lease has taken from a donor, and for its own queue the sum of that.
+    pub(super) levied: [i128; Horizon::ALL.len()],
 }
 
 impl Cell {
@@ -77,10 +88,39 @@ impl Draw {
     pub(crate) fn columns(&self) -> impl Iterator<Item = Column> + Clone {
         self.amounts.iter().map(|(column, _)| *column)
     }
+
+    /// Every amount, with the member that it counts in.
+    pub(super) fn postings(&self) -> impl Iterator<Item = (MemberId, Column, i128)> {
+        let own = self.amounts.iter().map(|(column, amount)| (self.queue, *column, *amount));
+        own.chain(self.levies.iter().copied()).filter(|(.., amount)| *amount > 0)
+    }
+
+    /// Whether a lease keeps other queues from preempting it.
+    pub(crate) fn is_leased(&self) -> bool {
+        !self.levies.is_empty() && !self.overstays
+    }
+
+    /// The same with no more than `most` of each column.
+    pub(crate) fn capped(mut self, most: impl Fn(Column) -> i128) -> Self {
+        for (column, own) in &mut self.amounts {
+            let mut left = most(*column);
+            let levies = self.levies.iter_mut().filter(|(_, levied, _)| levied == column);
+            for amount in std::iter::once(own).chain(levies.map(|(.., amount)| amount)) {
+                *amount = left.min(*amount);
+                left -= *amount;
+            }
+        }
+        self
+    }
 }
 
 impl QuotaForest {
-    pub(crate) fn build<'a>(catalog: &Catalog, charges: impl Iterator<Item = (&'a Charge, Tenure)>) -> Self {
+    /// `leases` are the active ones. Of two in one tree the later counts.
+    pub(crate) fn build<'a>(
+        catalog: &Catalog,
+        leases: impl Iterator<Item = (&'a Name, &'a LeaseRecord)>,
+        charges: impl Iterator<Item = (&'a Charge, Tenure)>,
+    ) -> Self {
         let mut forest = Self::default();
         for name in catalog.cohorts.keys() {
             forest.add_cohort(name, catalog);
@@ -96,6 +136,11 @@ impl QuotaForest {
         }
         forest.lend_upwards();
         forest.sum_up_lendable();
+        for (name, record) in leases {
+            if let Some(lease) = Lease::new(name, record, &forest) {
+                forest.leases.insert(forest.member(lease.hero).root, lease);
+            }
+        }
         for (charge, tenure) in charges {
             forest.apply(charge, tenure, 1);
         }
@@ -130,19 +175,20 @@ impl QuotaForest {
         let mut cells = FxHashMap::default();
         for (counted, quota) in quotas {
             let (borrowing_limit, lending_limit) = (quota.borrowing_limit, quota.lending_limit);
-            let cell = Cell { owned: quota.nominal.into(), borrowing_limit, lending_limit, ..Cell::default() };
+            let nominal = quota.nominal.into();
+            let cell = Cell { nominal, owned: nominal, borrowing_limit, lending_limit, ..Cell::default() };
             cells.insert(self.intern(counted), cell);
         }
         let (root, depth) = parent.map_or((id, 0), |parent| (self.member(parent).root, self.member(parent).depth + 1));
         let (lendable, queues) = Default::default();
-        self.members.push(Member { parent, root, depth, weight, cells, lendable, queues });
+        self.members.push(Member { parent, root, depth, weight, cells, lendable, queues, overstayers: 0 });
         id
     }
 
     fn intern(&mut self, counted: &FlavorResource) -> Column {
         self.column(counted).unwrap_or_else(|| {
-            let column = Column(self.resources.len());
-            self.resources.push(counted.resource.clone());
+            let column = Column(self.counted.len());
+            self.counted.push(counted.clone());
             self.columns.insert(counted.clone(), column);
             column
         })
@@ -172,11 +218,22 @@ impl QuotaForest {
 
     /// Adds a charge with `sign` 1, and takes it away with -1. It counts even where the queue has no quota for it.
     pub(crate) fn apply(&mut self, charge: &Charge, tenure: Tenure, sign: i128) {
-        let queue = self.queue(&charge.cluster_queue);
-        for (counted, amount) in &charge.usage {
-            let column = self.intern(counted);
-            let mut changes = Horizon::ALL.map(|horizon| i128::from(horizon.counts(tenure)) * sign * amount);
-            let mut next = queue;
+        for counted in charge.usage.keys() {
+            self.intern(counted);
+        }
+        let Some(draw) = self.draw_of(charge) else { return };
+        let by_horizon = |amount: i128| Horizon::ALL.map(|horizon| i128::from(horizon.counts(tenure)) * sign * amount);
+        for (donor, column, amount) in &draw.levies {
+            for id in [*donor, draw.queue] {
+                let levied = &mut self.members[id.0].cells.entry(*column).or_default().levied;
+                levied.iter_mut().zip(by_horizon(*amount)).for_each(|(sum, change)| *sum += change);
+            }
+        }
+        for id in self.path(draw.queue).take_while(|_| draw.overstays).collect::<Vec<MemberId>>() {
+            self.members[id.0].overstayers += sign;
+        }
+        for (member, column, amount) in draw.postings() {
+            let (mut changes, mut next) = (by_horizon(amount), Some(member));
             while let Some(id) = next {
                 let member = &mut self.members[id.0];
                 let cell = member.cells.entry(column).or_default();
@@ -210,16 +267,58 @@ impl QuotaForest {
     }
 
     pub(crate) fn resource(&self, column: Column) -> &Name {
-        &self.resources[column.0]
+        &self.counted(column).resource
+    }
+
+    pub(super) fn counted(&self, column: Column) -> &FlavorResource {
+        &self.counted[column.0]
     }
 
     pub(crate) fn draw(&self, queue: &str, usage: &Usage) -> Option<Draw> {
         let amounts = usage.iter().filter_map(|(counted, amount)| Some((self.column(counted)?, *amount)));
-        Some(Draw { queue: self.queue(queue)?, amounts: amounts.filter(|(_, amount)| *amount > 0).collect() })
+        let amounts = amounts.filter(|(_, amount)| *amount > 0).collect();
+        Some(Draw { queue: self.queue(queue)?, amounts, levies: Vec::new(), overstays: false })
     }
 
     pub(crate) fn draw_of(&self, charge: &Charge) -> Option<Draw> {
-        self.draw(&charge.cluster_queue, &charge.usage)
+        let mut draw = self.draw(&charge.cluster_queue, &charge.usage)?;
+        for (donor, usage) in &charge.debits {
+            let id = match donor {
+                Donor::Queue(name) => self.queue(name),
+                Donor::Cohort(name) => self.cohort(name),
+            };
+            let lease = self.lease_of(&charge.cluster_queue);
+            let Some(id) = id.filter(|id| lease.is_some_and(|lease| lease.is_donor(*id))) else {
+                draw.overstays = true;
+                continue;
+            };
+            for (column, own) in &mut draw.amounts {
+                let amount = usage.get(self.counted(*column)).map_or(0, |amount| *amount.min(own));
+                *own -= amount;
+                draw.levies.extend((amount > 0).then_some((id, *column, amount)));
+            }
+        }
+        Some(draw)
+    }
+
+    /// The active lease of this queue's tree.
+    pub(crate) fn lease_over(&self, queue: &str) -> Option<&Lease> {
+        if self.leases.is_empty() { None } else { self.leases.get(&self.tree_of(queue)?) }
+    }
+
+    /// The active lease that makes this queue's workloads heroes.
+    pub(crate) fn lease_of(&self, queue: &str) -> Option<&Lease> {
+        self.lease_over(queue).filter(|lease| *lease.record.cluster_queue == *queue)
+    }
+
+    pub(crate) fn has_overstayers(&self, id: MemberId) -> bool {
+        self.member(id).overstayers > 0
+    }
+
+    /// Every queue and cohort, in no order.
+    pub(super) fn owners(&self) -> impl Iterator<Item = (Donor, MemberId)> {
+        let queues = self.queues.iter().map(|(name, id)| (Donor::Queue(name.clone()), *id));
+        queues.chain(self.cohorts.iter().map(|(name, id)| (Donor::Cohort(name.clone()), *id)))
     }
 
     pub(crate) fn tree_of(&self, queue: &str) -> Option<TreeId> {

@@ -18,6 +18,8 @@ pub(crate) struct Queue {
     pub(crate) rungs: Vec<i32>,
     /// Whether any queue has backfill, so that time limits tell workloads apart.
     pub(crate) minds_time_limits: bool,
+    /// Whether its workloads are heroes.
+    pub(crate) has_lease: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +50,7 @@ impl Queue {
         let policy = catalog.policy(name);
         let rungs = if policy.aging.is_some() { catalog.priorities.clone() } else { Vec::new() };
         let minds_time_limits = catalog.policies.values().any(|policy| policy.backfill);
-        Self { record: record.clone(), activity, dispatch, policy, rungs, minds_time_limits }
+        Self { record: record.clone(), activity, dispatch, policy, rungs, minds_time_limits, has_lease: false }
     }
 
     /// Whether a blocked head holds up all behind it. Backfill guards the head in another way.
@@ -58,7 +60,7 @@ impl Queue {
 
     pub(crate) fn allows_preemption(&self) -> bool {
         let rules = self.record.preemption;
-        rules.within_queue != WithinQueue::Never || rules.reclaim != Reclaim::Never
+        self.has_lease || rules.within_queue != WithinQueue::Never || rules.reclaim != Reclaim::Never
     }
 
     /// The checks that a workload must pass if it is given these flavors, or all if none are chosen yet.

@@ -12,14 +12,15 @@ const LEAST_WEIGHT: f64 = 1e-100;
 /// The forest at one horizon, with charges added and taken away on trial.
 #[derive(Clone, Debug)]
 pub(crate) struct QuotaView<'a> {
-    forest: &'a QuotaForest,
+    pub(super) forest: &'a QuotaForest,
     horizon: Horizon,
     shifted: FxHashMap<(MemberId, Column), i128>,
+    levied: FxHashMap<(MemberId, Column), i128>,
 }
 
 impl<'a> QuotaView<'a> {
     pub(super) fn new(forest: &'a QuotaForest, horizon: Horizon) -> Self {
-        Self { forest, horizon, shifted: FxHashMap::default() }
+        Self { forest, horizon, shifted: FxHashMap::default(), levied: FxHashMap::default() }
     }
 
     /// A member's figures, and what it uses in this view.
@@ -30,14 +31,31 @@ impl<'a> QuotaView<'a> {
 
     /// Adds a charge with `sign` 1, and takes it away with -1.
     pub(crate) fn apply(&mut self, draw: &Draw, sign: i128) {
-        for (column, amount) in &draw.amounts {
-            let mut change = sign * amount;
-            for id in self.forest.path(draw.queue) {
-                let (cell, used) = self.cell(id, *column);
-                *self.shifted.entry((id, *column)).or_default() += change;
-                change = cell.passed_up(used, change);
+        for (member, column, amount) in draw.postings() {
+            self.shift(member, column, sign * amount);
+        }
+        for (donor, column, amount) in &draw.levies {
+            for id in [*donor, draw.queue] {
+                *self.levied.entry((id, *column)).or_default() += sign * amount;
             }
         }
+    }
+
+    pub(super) fn shift(&mut self, member: MemberId, column: Column, mut change: i128) {
+        for id in self.forest.path(member) {
+            let (cell, used) = self.cell(id, column);
+            *self.shifted.entry((id, column)).or_default() += change;
+            change = cell.passed_up(used, change);
+        }
+    }
+
+    pub(crate) fn nominal(&self, id: MemberId, column: Column) -> i128 {
+        self.cell(id, column).0.nominal
+    }
+
+    /// What the lease has taken from a donor, or for its own queue from all of them.
+    pub(crate) fn levied(&self, id: MemberId, column: Column) -> i128 {
+        self.cell(id, column).0.levied[self.horizon as usize] + self.levied.get(&(id, column)).unwrap_or(&0)
     }
 
     pub(crate) fn with(mut self, draw: &Draw) -> Self {
@@ -74,7 +92,7 @@ impl<'a> QuotaView<'a> {
 
     /// Whether a charge that this view counts stays within its limits.
     pub(crate) fn bears(&self, draw: &Draw, may_borrow: bool) -> bool {
-        draw.columns().all(|column| self.room(draw.queue, column, may_borrow) >= 0)
+        draw.postings().all(|(id, column, _)| self.room(id, column, may_borrow || id != draw.queue) >= 0)
     }
 
     pub(crate) fn borrows(&self, id: MemberId, mut columns: impl Iterator<Item = Column>) -> bool {
@@ -84,7 +102,7 @@ impl<'a> QuotaView<'a> {
     /// How many levels up a charge that this view counts has to reach: 0 within its queue's own quota.
     pub(crate) fn height(&self, draw: &Draw) -> usize {
         let height = |column| self.forest.path(draw.queue).take_while(|id| self.unused(*id, column) < 0).count();
-        draw.columns().map(height).max().unwrap_or(0)
+        draw.amounts.iter().filter(|(_, amount)| *amount > 0).map(|(column, _)| height(*column)).max().unwrap_or(0)
     }
 
     /// Thousandths of what its parent could lend that a member borrows, for the resource where that is most, by weight.

@@ -9,6 +9,8 @@ mod economy;
 mod failover;
 mod faults;
 mod flavors;
+mod gangs;
+mod heroes;
 mod life;
 mod placement;
 mod pod_counts;

@@ -45,7 +45,7 @@ pub(super) fn used_by<'a>(tree: &Tree, holders: impl IntoIterator<Item = &'a Hol
 /// Whether a worker has room for so many pods beside these jobs.
 pub(super) fn has_room(world: &World, cluster: &Name, count: u32, gpus: i64, beside: &[&Holder]) -> bool {
     let mut free: BTreeMap<&Name, i64> = world.workers[cluster].nodes.iter().map(|node| (&node.name, 8)).collect();
-    let is_there = |holder: &&&Holder| holder.reservation.target.as_ref().is_some_and(|to| to.cluster == *cluster);
+    let is_there = |holder: &&&Holder| holder.reservation.clusters().contains(cluster);
     for set in beside.iter().filter(is_there).flat_map(|holder| holder.placement.as_deref().unwrap_or_default()) {
         set.nodes.iter().for_each(|(node, pods)| *free.get_mut(node).unwrap() -= set.requests[GPU] * i64::from(*pods));
     }

@@ -52,7 +52,7 @@ impl<'a> Case<'a> {
     pub(super) fn judge(&self) {
         let check = |holds: bool, fault: &str, victim: &Holder| {
             let brief = |one: &Holder| {
-                let place = one.reservation.target.as_ref().map(|target| &target.cluster);
+                let place = one.reservation.target.as_ref().map(|target| &target.clusters[0]);
                 let nodes = one.placement.as_ref().map(|sets| &sets[0].nodes);
                 let (queue, gpus, priority) = (one.queue(), one.gpus(), one.workload.priority);
                 format!("{}: queue {queue}, {gpus} GPUs, priority {priority}, on {place:?} {nodes:?}", one.name)
@@ -147,7 +147,7 @@ impl<'a> Case<'a> {
         let beside: Vec<&Holder> = self.bystanders.iter().copied().chain([victim]).collect();
         let has_room = self.taker.reservation.target.as_ref().is_none_or(|target| {
             let count = self.taker.reservation.pod_sets[0].count;
-            has_room(&self.economy.world, &target.cluster, count, set.requests[GPU], &beside)
+            has_room(&self.economy.world, &target.clusters[0], count, set.requests[GPU], &beside)
         });
         let entitles = self.victims().any(|other| {
             let relieved = |at: &usize| self.tree.path(victim.queue()).any(|above| above == *at);

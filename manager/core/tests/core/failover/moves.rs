@@ -251,7 +251,7 @@ fn a_reservation_that_a_replaced_manager_sent_is_cancelled_when_it_lands() {
         world.submit("late", job("q", 8));
         let mut stale = world.status("train").clone();
         let mut held = world.reservation("train").clone();
-        held.target.as_mut().unwrap().cluster = "w2".into();
+        held.target.as_mut().unwrap().clusters = vec!["w2".into()];
         (stale.stage, stale.admitted_at) = (Stage::Reserved(held.into()), None);
         world.edit_workload("late", |workload| workload.status = stale);
         if !is_seen_landing {

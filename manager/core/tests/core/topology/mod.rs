@@ -5,6 +5,7 @@ mod clusters;
 mod exhaustive;
 mod failures;
 mod requests;
+mod splitting;
 mod victims;
 
 use std::collections::BTreeSet;

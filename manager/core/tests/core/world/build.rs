@@ -118,6 +118,7 @@ pub(crate) struct Spec {
     pub(crate) pod_sets: Vec<PodSet>,
     pub(crate) priority: i32,
     pub(crate) clusters: Selector,
+    pub(crate) max_clusters: u32,
     pub(crate) dispatchable: bool,
     pub(crate) may_preempt: bool,
     pub(crate) time_limit: Option<Duration>,
@@ -143,6 +144,7 @@ pub(crate) fn gang(queue: &str, count: u32, gpus: i64) -> Spec {
         pod_sets: vec![pods(count, gpus)],
         priority: 0,
         clusters: Selector::default(),
+        max_clusters: 1,
         dispatchable: true,
         may_preempt: true,
         time_limit: None,
@@ -178,6 +180,10 @@ impl Spec {
 
     pub(crate) fn on(self, worker: &str) -> Self {
         Self { clusters: is("name", worker), ..self }
+    }
+
+    pub(crate) fn over(self, max_clusters: u32) -> Self {
+        Self { max_clusters, ..self }
     }
 
     pub(crate) fn local(self) -> Self {

@@ -60,12 +60,28 @@ impl World {
             _ => None,
         });
         let (by, claim) = claimant.unwrap_or_else(|| panic!("{victim} is evicted for no stored claim: {message}"));
-        if let Some(target) = &claim.target {
+        for cluster in claim.clusters() {
             let is_the_hold = |id: &AttemptId| *id.job.name == *by && id.number == claim.attempt;
-            assert!(self.workers[&target.cluster].holds.iter().any(is_the_hold), "{victim} goes before {by} is held");
+            assert!(self.workers[cluster].holds.iter().any(is_the_hold), "{victim} goes before {by} is held");
         }
         let (victim, message) = (victim.name.clone(), message.clone());
         Some(Preemption { victim, by: by.into(), claim: claim.attempt, ground, message })
+    }
+
+    pub(super) fn assert_parts_start_together(&self, action: &Action) {
+        match action {
+            Action::Assignment(key, _, AssignmentEdit::Create(new)) if new.part.is_some() => {
+                assert!(new.launch.is_none() || new.hold.is_some(), "a part of {key} skips its hold");
+            }
+            Action::Assignment(key, id, AssignmentEdit::Start(new)) => {
+                for cluster in new.launch.iter().flat_map(|launch| launch.reservation.clusters()) {
+                    let part = AttemptId { cluster: cluster.clone(), ..id.clone() };
+                    let is_held = new.part.is_none() || self.workers[cluster].holds.contains(&part);
+                    assert!(is_held, "{key} is started before {cluster} has accepted its part");
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Called before a status is stored.
@@ -101,7 +117,7 @@ impl World {
     fn holder(&self, key: &Key, workload: &WorkloadRecord) -> Option<Holder> {
         let reservation = taken(&workload.status.stage)?.clone();
         let placement = reservation.target.as_ref().and_then(|target| {
-            let mut records = self.workers[&target.cluster].held.iter().map(|held| &held.record);
+            let mut records = self.workers[&target.clusters[0]].held.iter().map(|held| &held.record);
             Some(records.find(|one| one.key == *key && one.id.number == reservation.attempt)?.placement.clone())
         });
         Some(Holder { name: key.name.clone(), workload: workload.clone(), reservation, placement })

@@ -232,6 +232,7 @@ impl World {
 
     fn receive(&mut self, action: Action) {
         trace(self.now, &action);
+        self.assert_parts_start_together(&action);
         if let Action::Assignment(key, id, AssignmentEdit::Create(new)) = &action {
             self.creates.push((key.clone(), id.clone(), new.clone()));
         }

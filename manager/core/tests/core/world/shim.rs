@@ -189,6 +189,7 @@ impl Worker {
             record: AssignmentRecord {
                 key: key.clone(),
                 id: id.clone(),
+                part: new.part,
                 charge,
                 planned,
                 placement,

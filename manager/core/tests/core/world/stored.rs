@@ -37,6 +37,7 @@ impl Spec {
             outline: self.outline(),
             problem: None,
             clusters: Ok(self.clusters.clone()),
+            max_clusters: self.max_clusters,
             edits: 0,
             checkpoint_interval: self.checkpoint_interval,
             failover: self.failover,

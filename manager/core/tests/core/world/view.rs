@@ -20,6 +20,12 @@ impl World {
         names
     }
 
+    /// The workers on which the job has pods, and how many.
+    pub(crate) fn shares(&self, job: &str) -> Vec<(&str, u32)> {
+        let running = self.workers.values().flat_map(Worker::running).filter(|one| *one.id.job.name == *job);
+        running.map(|one| (&*one.id.cluster, one.planned[0].nodes.iter().map(|(_, pods)| pods).sum())).collect()
+    }
+
     pub(crate) fn runs(&self, job: &str) -> bool {
         self.running().contains(&job)
     }
