@@ -9,6 +9,7 @@ mod failover;
 mod faults;
 mod flavors;
 mod lease_plugin;
+mod heroes;
 mod lease_status;
 mod lease_webhook;
 mod mutations;
