@@ -158,7 +158,11 @@ impl<'a> Planner<'a> {
         if victims.is_empty() && has_quota(Horizon::Real) && has_room(Horizon::Real) {
             return Verdict::Ripe(None);
         }
-        if has_quota(Horizon::Now) {
+        let is_awaited = |victim: &&Occupant| {
+            let held = self.quota.draw_of(&victim.charge).filter(|_| !draw.levies.is_empty());
+            held.is_some_and(|held| overdraws(&self.quota.view(Horizon::Now), &draw, &held))
+        };
+        if has_quota(Horizon::Now) && !victims.iter().any(is_awaited) {
             if has_room(Horizon::Now) {
                 return Verdict::Ripe(None);
             }

@@ -43,6 +43,10 @@ impl Lease {
         self.record.weights.get(queue).is_some_and(|weight| weight.0 <= 0.0)
     }
 
+    pub(super) fn limit(&self, forest: &QuotaForest, column: Column) -> Option<i128> {
+        self.record.limits.get(forest.counted(column)).map(|limit| i128::from(*limit))
+    }
+
     /// How hard it is on a donor to have given this much. The one with the least gives next.
     #[expect(clippy::cast_precision_loss, reason = "it is a ratio")]
     pub(crate) fn burden(&self, donor: MemberId, given: i128, nominal: i128) -> f64 {

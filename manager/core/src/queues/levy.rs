@@ -34,8 +34,7 @@ impl Lease {
 
     /// What its `limits` still allow.
     pub(crate) fn allowance(&self, view: &QuotaView<'_>, column: Column) -> i128 {
-        let limit = self.record.limits.get(view.forest.counted(column));
-        limit.map_or(i128::MAX, |limit| (i128::from(*limit) - view.levied(self.hero, column)).max(0))
+        self.limit(view.forest, column).map_or(i128::MAX, |limit| (limit - view.levied(self.hero, column)).max(0))
     }
 
     /// How much of `needed` a hero can have that the view does not count yet. The order of donors makes no difference.

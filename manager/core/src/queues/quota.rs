@@ -303,7 +303,11 @@ impl QuotaForest {
 
     /// The active lease of this queue's tree.
     pub(crate) fn lease_over(&self, queue: &str) -> Option<&Lease> {
-        if self.leases.is_empty() { None } else { self.leases.get(&self.tree_of(queue)?) }
+        if self.leases.is_empty() { None } else { self.lease_in(self.queue(queue)?) }
+    }
+
+    pub(super) fn lease_in(&self, member: MemberId) -> Option<&Lease> {
+        self.leases.get(&self.member(member).root)
     }
 
     /// The active lease that makes this queue's workloads heroes.

@@ -93,6 +93,11 @@ impl<'a> QuotaView<'a> {
     /// Whether a charge that this view counts stays within its limits.
     pub(crate) fn bears(&self, draw: &Draw, may_borrow: bool) -> bool {
         draw.postings().all(|(id, column, _)| self.room(id, column, may_borrow || id != draw.queue) >= 0)
+            && draw.levies.iter().all(|(donor, column, _)| {
+                let limit = self.forest.lease_in(*donor).and_then(|lease| lease.limit(self.forest, *column));
+                self.levied(*donor, *column) <= self.nominal(*donor, *column)
+                    && limit.is_none_or(|limit| self.levied(draw.queue, *column) <= limit)
+            })
     }
 
     pub(crate) fn borrows(&self, id: MemberId, mut columns: impl Iterator<Item = Column>) -> bool {

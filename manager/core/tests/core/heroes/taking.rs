@@ -79,6 +79,18 @@ fn an_exempt_queues_idle_quota_is_not_taken() {
 }
 
 #[test]
+fn a_donor_is_not_pushed_into_an_exempt_queues_idle_quota() {
+    let mut world = org(&[2], &[("a", 8), ("protected", 8)]);
+    world.run("a0", job("a", 8).exiting_in(5));
+    world.lease(weighing(&[("protected", 0.0)]));
+    world.submit("hero0", job("hero", 8));
+    assert!(!world.runs("hero0"));
+    world.submit("protected0", job("protected", 8));
+    world.pass(6);
+    assert_eq!((world.running(), world.grounds()), (vec!["hero0", "protected0"], vec![("a0", Ground::QuotaLeased)]));
+}
+
+#[test]
 fn a_hero_that_cannot_start_evicts_nobody_and_says_by_how_much() {
     let mut world = org(&[4], &[("a", 48), ("protected", 8)]);
     world.fill("a", 3);
