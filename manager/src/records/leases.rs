@@ -64,8 +64,8 @@ mod tests {
             "donors": [{"clusterQueue": "a", "weight": "0"}, {"clusterQueue": "b", "weight": "0.0001"}],
         }));
         assert_eq!((read.not_before, read.not_after, read.problem), (Time(0), Time(60_000), None));
-        assert_eq!(Vec::from_iter(read.limits.into_values()), [1500]);
-        assert_eq!(Vec::from_iter(read.weights.into_values()), [Weight(0.0), Weight(0.001)]);
+        assert_eq!(read.limits.into_values().collect::<Vec<_>>(), [1500]);
+        assert_eq!(read.weights.into_values().collect::<Vec<_>>(), [Weight(0.0), Weight(0.001)]);
     }
 
     #[test]

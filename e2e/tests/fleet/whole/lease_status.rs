@@ -26,8 +26,8 @@ async fn evict_for_a_hero(t: &Tenant<'_>) -> Result<Run> {
 /// A user who can read the tenant's namespace, and nothing else.
 async fn team_member(t: &Tenant<'_>) -> Result<Objects> {
     let resources = ["events", "localqueues", "workloads"];
-    let rule = json!({"apiGroups": ["", "kueue.x-k8s.io"], "resources": resources, "verbs": ["get", "list"]});
-    t.create(json!({"kind": "Role", "metadata": {"name": "reader"}, "rules": [rule]})).await?;
+    let reading = json!({"apiGroups": ["", "kueue.x-k8s.io"], "resources": resources, "verbs": ["get", "list"]});
+    t.create(json!({"kind": "Role", "metadata": {"name": "reader"}, "rules": [reading]})).await?;
     let (role, subjects) =
         (json!({"kind": "Role", "name": "reader"}), json!([{"kind": "User", "name": User::Guest.name()}]));
     t.create(json!({"kind": "RoleBinding", "metadata": {"name": "reader"}, "roleRef": role, "subjects": subjects}))
@@ -55,7 +55,7 @@ async fn wait_told(t: &Tenant<'_>, reasons: &[&str]) -> Result<()> {
         let enough = |events: &Vec<String>| events.len() >= expected.len();
         let mut events = eventually("all is told", async || t.manager().events(&subject).await, enough).await?;
         events.sort();
-        assert_eq!(Vec::from_iter(events.iter().filter_map(|event| event.split(':').next())), expected);
+        assert_eq!(events.iter().filter_map(|event| event.split(':').next()).collect::<Vec<_>>(), expected);
         assert!(events.iter().all(|event| event.ends_with("Created by admin. Reason: launch run")), "{events:?}");
     }
     Ok(())
@@ -125,7 +125,7 @@ fn a_lease_shows_what_it_took_in_its_status_columns_events_and_metrics_and_delet
         let row = t.manager().kubectl(&["get", "quotalease", &name, "--no-headers"]).await?;
         let (hero, org) = (t.name("hero"), t.name("org"));
         let columns = format!("{name} {hero} {org} Active 8 nvidia.com/gpu from 1 donor {end} admin ");
-        assert!(Vec::from_iter(row.split_whitespace()).join(" ").starts_with(&columns), "{row}");
+        assert!(row.split_whitespace().collect::<Vec<_>>().join(" ").starts_with(&columns), "{row}");
 
         let shown = series(t).await?;
         let end = end.parse::<k8s_openapi::jiff::Timestamp>()?.as_second();
@@ -204,7 +204,7 @@ fn a_restart_repeats_no_write_and_a_lease_that_got_past_the_webhook_stops_no_oth
         wait_inactive(t, "QuotaLease", &t.name("endless"), "Invalid", "spec.notAfter").await?;
         wait_inactive(t, "QuotaLease", &t.name("faulty"), "Invalid", "spec.donors[0].clusterQueue").await?;
         super::assert_steady(t).await?;
-        assert_eq!(Vec::from_iter(t.fleet().writes()?.into_iter().filter(is_about(t)).skip(before)), []);
+        assert_eq!(t.fleet().writes()?.into_iter().filter(is_about(t)).skip(before).collect::<Vec<_>>(), []);
         assert!(series(t).await?.contains(&"heroes{} 1.0".to_owned()));
         Ok(())
     });

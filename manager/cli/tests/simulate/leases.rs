@@ -99,8 +99,8 @@ fn the_example_hero_takes_nothing_from_the_exempt_queue() {
         .with("policy/lease.yaml", include_str!("../../../../deploy/examples/simulate/hero/lease.yaml"));
     let output = bench.run("--clusters 2 --gpus-per-cluster 48");
     let (_, lease) = output.stdout.split_once("QuotaLease launch served 1 hero:\n").expect(&output.stdout);
-    let rows = lease.lines().skip(1).map(|row| Vec::from_iter(row.split_whitespace()).join(" "));
+    let rows = lease.lines().skip(1).map(|row| row.split_whitespace().collect::<Vec<_>>().join(" "));
     let expected =
         ["ClusterQueue product 24 144 3 6.00", "ClusterQueue research 32 192 4 16.00", "TOTAL 56 336 7 22.00"];
-    assert_eq!(Vec::from_iter(rows), expected);
+    assert_eq!(rows.collect::<Vec<_>>(), expected);
 }

@@ -46,7 +46,9 @@ impl Hero {
             Self::Running(gifts) => {
                 let runs = hero.map_or(&[][..], |hero| &hero.runs);
                 if runs.iter().all(|run| run.duration() >= Duration::from_secs(HERO.seconds.into())) {
-                    runs.iter().for_each(|run| fleet.end(run, 0));
+                    for run in runs {
+                        fleet.end(run, 0);
+                    }
                     *self = Self::Ended(std::mem::take(gifts));
                 }
             }
@@ -77,7 +79,7 @@ fn gifts(lease: &Value) -> Gifts {
 }
 
 fn listing(gifts: &Gifts) -> String {
-    Vec::from_iter(gifts.iter().map(|(team, gpus)| format!("{gpus} GPUs from {team}"))).join(", ")
+    gifts.iter().map(|(team, gpus)| format!("{gpus} GPUs from {team}")).collect::<Vec<_>>().join(", ")
 }
 
 async fn is_all_back(fleet: &Fleet) -> Result<bool> {

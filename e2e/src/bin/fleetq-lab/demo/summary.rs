@@ -61,11 +61,11 @@ fn under_the_lease(jobs: &[Progress], gifts: &[(String, u64)]) -> Vec<String> {
         return Vec::new();
     };
     let part = |region| format!("{} pods in {region}", hero.runs.iter().filter(|run| run.cluster == region).count());
-    let parts = Vec::from_iter(regions(hero).into_iter().map(part)).join(" and ");
+    let parts = regions(hero).into_iter().map(part).collect::<Vec<_>>().join(" and ");
     let mut lines = vec![format!("{} ran as one gang under the lease {LEASE}, with {parts}.", HERO.title())];
     for (team, gpus) in gifts {
         let victims = jobs.iter().filter(|job| job.submission.team == team && !job.displaced.is_empty());
-        let victims = Vec::from_iter(victims.map(|job| job.submission.name)).join(" and ");
+        let victims = victims.map(|job| job.submission.name).collect::<Vec<_>>().join(" and ");
         let cost = if victims.is_empty() { "no job".to_owned() } else { victims };
         lines.push(format!("  {team} gave {gpus} GPUs, which stopped {cost}, and has them back."));
     }

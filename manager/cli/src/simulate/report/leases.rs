@@ -46,7 +46,7 @@ impl Lease {
             name: name.clone(),
             never_active: fate.obstacle.clone().filter(|_| !fate.was_active),
             heroes: fate.heroes.len(),
-            total: Cost::new(fate.most_gpus, &Vec::from_iter(fate.donors.values())),
+            total: Cost::new(fate.most_gpus, &fate.donors.values().collect::<Vec<_>>()),
             donors: fate.donors.iter().map(contribution).collect(),
         }
     }

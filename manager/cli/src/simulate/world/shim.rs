@@ -117,7 +117,7 @@ impl World<'_> {
             match end {
                 Some(end) => (report.progress, report.pods.ready) = (end, false),
                 None => {
-                    (report.saved, report.last_checkpoint) = (report.told == Told::Checkpoint, Some(beat(self.now)))
+                    (report.saved, report.last_checkpoint) = (report.told == Told::Checkpoint, Some(beat(self.now)));
                 }
             }
         }
