@@ -53,7 +53,8 @@ pub(in crate::webhook) async fn review(request: &Request, sources: &Sources) -> 
     };
     let checking = tokio::time::timeout(LIVE_DEADLINE, way_in(&sources.client, &job, &queue));
     let (reply, way_in, findings) = tokio::join!(planning, checking, sources.lookup.find(&references));
-    let mut warnings = findings.map(|findings| findings.missing).unwrap_or_default();
+    // Those that it would get if it were submitted.
+    let mut warnings = submission.decide(&findings.unwrap_or_default()).map(|it| it.warnings).unwrap_or_default();
     match way_in {
         Ok(Ok(doubts)) => warnings.extend(doubts),
         _ => warnings.push("the job's LocalQueue and namespace could not be checked".to_owned()),
