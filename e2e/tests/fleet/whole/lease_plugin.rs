@@ -95,6 +95,8 @@ fn a_plan_changes_nothing_and_then_comes_true() {
         let for_waiting = format!("plan @launch -n {namespace} --job hero -o json");
         let again = lease(t, &for_waiting).await?.json()?;
         assert_eq!((&again["parts"], &again["taken"]), (&planned["parts"], &planned["taken"]));
+        let limited = format!("{for_waiting} {terms} --limit @gpu:{GPU}=16");
+        lease(t, &limited).await?.assert_fails(3, "obstacle");
         assert_eq!(stopped(t), [""; 0]);
 
         t.patch("QuotaLease", &t.name("launch"), json!({"spec": {"notBefore": null}})).await?;
@@ -109,8 +111,8 @@ fn a_plan_changes_nothing_and_then_comes_true() {
 
         let describe = async || lease(t, "describe @launch").await?.cleanly();
         let shown = eventually("the Event is there", describe, |shown| shown.contains("QuotaTaken")).await?;
-        let donor = format!("@b @gpu {GPU} 8 8 100%");
-        for line in ["Created by: admin", "State: Active", "@safe 0 (exempt)", "job-hero-", &donor] {
+        let (listed, donor) = (format!("{namespace} hero"), format!("@b @gpu {GPU} 8 8 100%"));
+        for line in ["Created by: admin", "State: Active", "@safe 0 (exempt)", &listed, &donor] {
             assert!(has_line(t, &shown, line), "{line}: {shown}");
         }
         lease(t, "end @launch").await?.cleanly()?;

@@ -96,7 +96,7 @@ fn heroes(lease: &Value) -> String {
     };
     let is_cut = heroes.len() == QuotaLeaseStatus::MOST_HEROES;
     let title = if is_cut { format!("The first {} heroes", heroes.len()) } else { "Heroes".to_owned() };
-    section(&title, ["NAMESPACE", "WORKLOAD"], heroes.iter().map(cells).collect())
+    section(&title, ["NAMESPACE", "NAME"], heroes.iter().map(cells).collect())
 }
 
 fn history(mut events: Vec<Value>, now: Timestamp) -> String {
