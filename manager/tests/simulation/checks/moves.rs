@@ -1,7 +1,7 @@
 //! A running job is stopped only for a reason, and moved only from a lost worker to a place that awaits it.
 
 use fleetq_core::{Cause, Name, Reservation, Stage, Status};
-use fleetq_crds::fleet::{AssignmentSpec, Failover};
+use fleetq_crds::fleet::{AssignmentSpec, Failover, Phase};
 
 use super::attempts::Attempt;
 use crate::tally::Seen;
@@ -48,7 +48,9 @@ impl World {
         self.note_losses();
         let name = AssignmentSpec::name_for(job, held.attempt.cast_signed());
         let parts = held.clusters().iter().map(|cluster| self.witness.attempt(self.clusters.index_of(cluster), &name));
-        let lost: Vec<usize> = parts.filter(|part| part.was_lost).map(|part| part.worker).collect();
+        let lost: Vec<usize> = parts.clone().filter(|part| part.was_lost).map(|part| part.worker).collect();
+        let has_failed_beside_trouble = parts.clone().any(|part| part.end == Some(Phase::Failed))
+            && parts.clone().any(|part| part.part.is_some() && self.was_troubled(part.worker, part.ordered_at));
         let old = self.witness.attempt(self.clusters.index_of(&held.clusters()[0]), &name);
         if cause == Some(Cause::WorkerLost) {
             self.tally.count(match (old.mode, old.part) {
@@ -64,6 +66,10 @@ impl World {
             return;
         }
         self.require(old.mode != Failover::Never, "never moved", format_args!("{old} is evicted for {cause:?}"));
+        // A gang that cannot run on is not kept until it has another place: a part has failed, or is being fenced.
+        if has_failed_beside_trouble || old.part.is_some() && old.mode == Failover::Fenced && !lost.is_empty() {
+            return;
+        }
         self.require(
             !lost.is_empty(),
             "needless stop",

@@ -14,7 +14,10 @@ impl World {
                 let time = self.dice.pick(&[SECOND, time]);
                 self.at(time, World::replace_a_manager_that_reserves);
             }
-            4..7 => self.at(time, World::cut_off_a_part),
+            4.. if self.scenario.splits_gangs => {
+                self.at(SECOND, World::submit_urgent_gang);
+                self.at(time, World::cut_off_a_part);
+            }
             _ => {}
         }
     }

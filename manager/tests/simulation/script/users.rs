@@ -109,6 +109,14 @@ impl World {
         self.submit_with_any_conduct(name, gang(queue, pods, gpus), max_clusters);
     }
 
+    /// It needs two nodes, and may preempt for them wherever it moves.
+    pub(super) fn submit_urgent_gang(&mut self) {
+        let queue = if self.scenario.leasing.is_some() && self.dice.one_in(2) { HERO_QUEUE } else { QUEUES[0] };
+        let spec = gang(queue, 2, 8).priority(3).grace(self.dice.pick(&[1, 20])).exiting_in(self.dice.pick(&[0, 60]));
+        let (is_uneven, mode) = (self.dice.one_in(4), self.any_mode());
+        self.submit(Submission { max_clusters: 2, is_uneven, ..Submission::plain("urgent", spec) }, mode);
+    }
+
     pub(super) fn submit_hero(&mut self, name: &str) {
         if self.scenario.splits_gangs && self.dice.one_in(2) {
             return self.submit_wide(name, HERO_QUEUE);
