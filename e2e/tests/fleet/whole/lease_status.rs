@@ -88,7 +88,7 @@ fn a_team_sees_in_its_own_namespace_what_a_lease_took_and_gets_it_back_when_the_
         let evicted = member.wait_workload(&victim.job, |workload| says(workload, "QuotaReserved")).await?;
         let preempted = condition(&evicted, "Preempted");
         assert!(preempted["reason"] == "QuotaLeased" && text(&preempted["message"]).contains(&name), "{preempted}");
-        t.create(Job::new("third", "team").gpus(16)).await?;
+        t.create(Job::new("third", "team").gpus(8)).await?;
         member.wait_workload("third", |workload| says(workload, "QuotaReserved")).await?;
         t.delete("Job", "third").await?;
         assert!(condition(&member.get("LocalQueue", "hero").await?, "QuotaLeased").is_null());
