@@ -10,6 +10,7 @@ metadata:
   name: research
 spec:
   cohortName: company
+  namespaceSelector: {}
   resourceGroups:
     - coveredResources: [nvidia.com/gpu]
       flavors:
@@ -22,6 +23,7 @@ metadata:
   name: product
 spec:
   cohortName: company
+  namespaceSelector: {}
   resourceGroups:
     - coveredResources: [nvidia.com/gpu]
       flavors:
@@ -34,6 +36,7 @@ metadata:
   name: serving
 spec:
   cohortName: company
+  namespaceSelector: {}
   resourceGroups:
     - coveredResources: [nvidia.com/gpu]
       flavors:
@@ -46,6 +49,7 @@ metadata:
   name: hero
 spec:
   cohortName: company
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: frontier}} # who may submit a hero
   resourceGroups:
     - coveredResources: [nvidia.com/gpu]
       flavors:

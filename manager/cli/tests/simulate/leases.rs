@@ -98,6 +98,7 @@ fn the_example_hero_takes_nothing_from_the_exempt_queue() {
         .with("policy/queues.yaml", include_str!("../../../../deploy/examples/simulate/hero/queues.yaml"))
         .with("policy/lease.yaml", include_str!("../../../../deploy/examples/simulate/hero/lease.yaml"));
     let output = bench.run("--clusters 2 --gpus-per-cluster 48");
+    assert_eq!(output.stderr, "");
     let (_, lease) = output.stdout.split_once("QuotaLease launch served 1 hero:\n").expect(&output.stdout);
     let rows = lease.lines().skip(1).map(|row| row.split_whitespace().collect::<Vec<_>>().join(" "));
     let expected =

@@ -18,6 +18,7 @@ pub(super) enum State {
     Waiting,
     Starting,
     Running,
+    Stopping,
     Succeeded,
     Failed,
 }
@@ -28,7 +29,7 @@ pub(super) struct Progress {
     pub state: State,
     /// The workers that the Job on the manager names.
     pub cluster: String,
-    /// Why it waits, its nodes, or why it failed.
+    /// Its nodes, or why it waits, stops or has failed.
     pub detail: String,
     pub has_waited: bool,
     /// Those of its latest attempt.
@@ -76,6 +77,8 @@ impl Progress {
             (State::Succeeded, String::new())
         } else if is_true(job, "Failed") {
             (State::Failed, text(&condition(job, "Failed")["message"]))
+        } else if quota["status"] == "True" && is_true(workload, "Preempted") {
+            (State::Stopping, text(&condition(workload, "Preempted")["message"]))
         } else if runs.len() >= self.submission.pods as usize && runs.iter().all(goes_on) {
             let region = format!("{}-", self.cluster);
             let short = |run: &Run| run.node.trim_start_matches(&region).to_owned();
