@@ -180,6 +180,9 @@ impl Roster {
             self.edit_attempts_of(&attempt.key, |_| {});
             self.fencings += u64::from(attempt.is_fencing());
         }
+        if attempt.is_finished_part() && !std::mem::replace(&mut attempt.was_finished_part, true) {
+            self.edit_attempts_of(&attempt.key, |_| {});
+        }
         cluster.heartbeat.note_lapse(&name, attempt.has_unmarked_lapse());
         let paces = attempt.live_timeout();
         if paces != attempt.paces {

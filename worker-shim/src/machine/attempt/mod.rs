@@ -50,6 +50,8 @@ pub(super) struct Attempt {
     pub(super) key: JobKey,
     /// As of its last turn.
     pub(super) standing: Standing,
+    /// Its [`Self::is_finished_part`], as of its last turn.
+    pub(super) was_finished_part: bool,
     pub(super) queued: bool,
     pub(super) wake: Option<Millis>,
     /// Its [`Self::live_timeout`], as of its last turn.
@@ -311,6 +313,11 @@ impl Attempt {
 
     pub(super) fn is_reported_final(&self) -> bool {
         self.report.is_final()
+    }
+
+    /// Whether it is a part of a gang whose result is stored, so that a later attempt may have its job's name.
+    pub(super) fn is_finished_part(&self) -> bool {
+        self.spec.part.is_some() && self.report.is_final()
     }
 
     /// Whether nothing is left to do or to tell.

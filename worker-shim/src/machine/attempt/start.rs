@@ -178,7 +178,7 @@ impl Attempt {
                 Some(other) if other.key != self.key => return taken(&holder),
                 // The manager may keep a part's success until it has heard of the others, and start the gang again
                 // meanwhile. The result is in the Assignment, so the job can go.
-                Some(other) => other.spec.part.is_some() && other.is_reported_final() && self.follows(other),
+                Some(other) => other.is_finished_part() && self.follows(other),
                 // No garbage collector removes the job of an Assignment that was deleted without its dependents.
                 None => true,
             };
