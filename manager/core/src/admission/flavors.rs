@@ -219,7 +219,7 @@ impl<'a> Walk<'a> {
             if reach >= needed {
                 continue;
             }
-            let limit = match (lease.allowance(view, column) <= reach, at) {
+            let limit = match (lease.allowance(view, column) <= reach - lease.own_room(view, column), at) {
                 (true, _) => "its spec.limits allow no more",
                 (false, 0) => "its donors own no more",
                 (false, _) => "the rest of its donors' quota is in use",

@@ -22,6 +22,8 @@ pub(crate) struct Plan {
     /// Empty in a queue that does not dispatch.
     pub(crate) place: Place,
     pub(crate) debits: Debits,
+    /// For a hero: the nominal quota in use that its victims free, and the work that they lose.
+    pub(crate) damage: (i128, i128),
     /// How many cohorts up it borrows from.
     pub(crate) borrowing: usize,
     /// `None` if it fits now. Otherwise it makes a claim, without victims if those who are leaving free enough.
@@ -256,7 +258,7 @@ impl<'a> Planner<'a> {
             let Some(place) = place else { return ControlFlow::Continue(()) };
             let draw = self.quota.draw(&request.shape.queue, &choice.usage).filter(|_| !request.shape.is_hero);
             let borrowing = draw.map_or(0, |draw| self.quota.view(Horizon::Soon).with(&draw).height(&draw));
-            let plan = Plan { choice, place, debits: Debits::new(), borrowing, victims: None };
+            let plan = Plan { choice, place, debits: Debits::new(), damage: (0, 0), borrowing, victims: None };
             let settles = request.settles_for(&plan);
             if best.as_ref().is_none_or(|best| plan.borrowing < best.borrowing) {
                 best = Some(plan);
@@ -288,7 +290,7 @@ impl<'a> Planner<'a> {
         let end = fit.filter(|fit| request.settles_for(fit)).map(|fit| &fit.choice.order);
         let harm = |plan: &Plan| {
             let victims = plan.victims.as_deref().unwrap_or_default();
-            (!victims.is_empty(), plan.borrowing, victims.iter().any(Condemned::is_of_own_queue))
+            (!victims.is_empty(), plan.borrowing, victims.iter().any(Condemned::is_of_own_queue), plan.damage)
         };
         let (soon, mut hunts, mut best) = (self.limits(Horizon::Soon), 0, None::<Plan>);
         self.each_choice(request, &self.limits(Horizon::Ever), &mut Notes::default(), &mut |choice, _| {

@@ -2,7 +2,7 @@
 
 use super::Worker;
 use crate::queues::Catalog;
-use crate::{Activity, CheckController, Core, Name, StopPolicy, Target, WorkerPolicyRecord};
+use crate::{Activity, CheckController, Core, Name, StopPolicy, WorkerPolicyRecord};
 
 impl Catalog {
     fn stop_policy(&self, cluster: &str) -> StopPolicy {
@@ -14,11 +14,7 @@ impl Catalog {
     }
 
     /// Why a job that went this way has to leave its worker. A check or a config that is missing drains nothing.
-    pub(crate) fn drain_of(&self, target: &Target) -> Option<String> {
-        target.clusters.iter().find_map(|cluster| self.drain_from(cluster, &target.check))
-    }
-
-    fn drain_from(&self, cluster: &Name, check: &Name) -> Option<String> {
+    pub(crate) fn drain_of(&self, cluster: &Name, check: &Name) -> Option<String> {
         if self.stop_policy(cluster) == StopPolicy::HoldAndDrain {
             return Some(format!("{cluster} is being drained"));
         }

@@ -9,7 +9,7 @@ use crate::admission::{Plan, Rank, Shape};
 use crate::fleet::Place;
 use crate::preemption::Condemned;
 use crate::text::{clipped, some_of};
-use crate::{AttemptId, Claim, Core, Frozen, Name, Placement, Reservation, Stage, Target, Terms, Version};
+use crate::{AttemptId, Claim, Core, Debits, Frozen, Name, Placement, Reservation, Stage, Target, Terms, Version};
 
 #[derive(Debug)]
 pub(crate) struct Proposal {
@@ -52,10 +52,13 @@ impl Core {
     }
 
     /// Turns a stored claim into a reservation. With another `place` that is a new attempt, and the held one is stopped.
-    pub(crate) fn ripen(&mut self, id: EntryId, shape: Arc<Shape>, place: Option<Place>) {
+    pub(crate) fn ripen(&mut self, id: EntryId, shape: Arc<Shape>, place: Option<Place>, debits: Option<Debits>) {
         let Some(mut entry) = self.entries.take(id) else { return };
         if let Some(claimed) = entry.claim().map(|claim| claim.reservation.clone()) {
             let mut reservation = Reservation { terms: Terms { at: self.now, ..claimed.terms }, ..(*claimed).clone() };
+            if let Some(debits) = debits {
+                reservation = reservation.with_debits(debits);
+            }
             if let Some(place) = place {
                 reservation = self.plan_attempt(&mut entry, reservation, place);
             }

@@ -3,11 +3,8 @@
 use super::attempt::Attempt;
 use super::entry::Entry;
 use super::eviction::Exit;
-use crate::preemption::{Doom, tag_of};
-use crate::{AttemptReport, Cause, Core, Ground, Progress, Readiness, Reservation, Stage, Told, Toll};
-
-/// Stored claims could be edited to name each other.
-const MOST_HEIRS: usize = 16;
+use crate::preemption::{Doom, MOST_HEIRS, tag_of};
+use crate::{AttemptReport, Cause, Core, Ground, Name, Progress, Readiness, Reservation, Stage, Told, Toll};
 
 impl Core {
     pub(super) fn doom_of(&self, entry: &Entry) -> Option<Doom> {
@@ -15,7 +12,12 @@ impl Core {
     }
 
     pub(super) fn drain_of(&self, entry: &Entry) -> Option<String> {
-        self.catalog.drain_of(entry.permission()?.target.as_ref()?)
+        let held = entry.permission()?;
+        let has_finished = |cluster: &&Name| {
+            entry.parts_of(held).any(|part| part.id.cluster == **cluster && part.progress() == Progress::Succeeded)
+        };
+        let mut clusters = held.clusters().iter().filter(|cluster| !has_finished(cluster));
+        clusters.find_map(|cluster| self.catalog.drain_of(cluster, &held.target.as_ref()?.check))
     }
 
     /// Starts the clock on `checkpointWait`.
@@ -81,20 +83,21 @@ impl Core {
         let claimant = self.occupants.tagged(heirs.take(MOST_HEIRS).last()?)?;
         let (name, queue, priority) = (&claimant.name, &claimant.charge.cluster_queue, claimant.priority);
         let own_queue = &held.charge.cluster_queue;
-        let lease = self.quota.lease_over(own_queue).filter(|_| doom.ground == Ground::QuotaLeased);
+        let lease = self.quota.lease_of(queue).filter(|lease| queue != own_queue && !lease.exempts(own_queue));
+        let ground = if lease.is_some() { Ground::QuotaLeased } else { doom.ground };
         let overstays = self.quota.draw_of(&held.charge).is_some_and(|draw| draw.overstays);
         let as_hero = lease.map(|lease| match lease.notice(&self.quota, own_queue) {
             Some(notice) => format!("a hero job. {notice}"),
             None => format!("a hero job under {}", lease.title()),
         });
-        let why = match doom.ground {
+        let why = match ground {
             Ground::InClusterQueue => "which comes first in their queue",
             Ground::InCohortReclamation if overstays => "which takes back quota that no QuotaLease lends this job now",
             Ground::InCohortReclamation => "which takes back quota that this job's queue had borrowed",
             Ground::InCohortFairSharing => "whose queue has a lower share of their cohort",
             Ground::InCohortReclaimWhileBorrowing => "which has a higher priority while both their queues borrow",
             // The review of its claim may not have seen the end of the lease yet.
-            Ground::QuotaLeased => as_hero.as_ref().filter(|_| lease.is_some_and(|lease| !lease.exempts(own_queue)))?,
+            Ground::QuotaLeased => as_hero.as_ref()?,
         };
         let message = format!("preempted by {name} (ClusterQueue {queue}, priority {priority}), {why}{save}");
         let toll = lease.map(|lease| Toll {
@@ -102,6 +105,6 @@ impl Core {
             cluster_queue: own_queue.clone(),
             lost: entry.occupant.as_ref().map(|own| own.loss(self.now)).unwrap_or_default(),
         });
-        Some(Exit::evict(Cause::Preempted(doom.ground), message).taking(toll))
+        Some(Exit::evict(Cause::Preempted(ground), message).taking(toll))
     }
 }

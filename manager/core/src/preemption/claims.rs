@@ -9,6 +9,9 @@ use crate::lifecycle::EntryId;
 use crate::queues::Draw;
 use crate::{Claim, Core, Ground, Time, Victim};
 
+/// How long a chain of claims that have preempted each other is followed. Stored claims could be edited into a ring.
+pub(crate) const MOST_HEIRS: usize = 16;
+
 #[derive(Debug, Default)]
 pub(crate) struct Claims {
     open: BTreeMap<EntryId, OpenClaim>,
@@ -131,7 +134,9 @@ impl Core {
             let Some(queue) = self.queues.get(&shape.queue) else { continue };
             match self.planner().judge(id, &open, &Request::new(shape, queue, *rank)) {
                 Verdict::Void(why) => self.void_claim(id, why),
-                Verdict::Ripe(place) if self.starting.is_empty() => self.ripen(id, shape.clone(), place),
+                Verdict::Ripe(place, debits) if self.starting.is_empty() => {
+                    self.ripen(id, shape.clone(), place, debits)
+                }
                 Verdict::Stands if open.accepted && !open.armed => {
                     self.alert_victims(&open.claim);
                     self.claims.open.insert(id, OpenClaim { upheld: true, armed: true, ..open });
@@ -140,7 +145,7 @@ impl Core {
                     self.entries.dirty.insert(id);
                     self.claims.open.insert(id, OpenClaim { upheld: true, ..open });
                 }
-                Verdict::Undecided | Verdict::Stands | Verdict::Ripe(_) => {}
+                Verdict::Undecided | Verdict::Stands | Verdict::Ripe(..) => {}
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Whom a hero may evict, and which donor is to give next.
 
-use super::Occupant;
 use super::pools::Pool;
+use super::{MOST_HEIRS, Occupant};
 use crate::admission::{Planner, Request};
 use crate::horizon::Horizon;
 use crate::queues::{Column, Draw, Lease, MemberId, QuotaForest, QuotaView};
@@ -59,7 +59,9 @@ impl<'a> Planner<'a> {
             let gives_room = lease.is_donor(*queue);
             let outside = self.quota.path(*queue).take_while(|member| !path.contains(member));
             let route = if gives_room { vec![*queue] } else { outside.collect() };
-            let candidates = self.candidates(self.occupants.up_to(name, i32::MAX), false);
+            let occupants =
+                self.occupants.up_to(name, i32::MAX).filter(|one| !self.dooms_exempt(one, lease, MOST_HEIRS));
+            let candidates = self.candidates(occupants, false);
             let mut pool = Pool { queue: *queue, route, level: 0, gives_room, candidates };
             if !gives_room {
                 let mut candidates = std::mem::take(&mut pool.candidates);
@@ -70,6 +72,16 @@ impl<'a> Planner<'a> {
         }
         pools.retain(|pool| !pool.candidates.is_empty());
         pools
+    }
+
+    /// A claim that is preempted still evicts its victims, on behalf of whoever takes its place.
+    fn dooms_exempt(&self, occupant: &Occupant, lease: &Lease, depth: usize) -> bool {
+        let mut victims = self.claims.victims(occupant.entry).filter_map(|victim| self.occupants.tagged(victim.tag));
+        occupant.tenure.claimed
+            && victims.any(|victim| {
+                let is_exempt = lease.exempts(&victim.charge.cluster_queue);
+                !victim.evicted && (is_exempt || depth == 0 || self.dooms_exempt(victim, lease, depth - 1))
+            })
     }
 
     /// Each with its charge, and with whether it may be evicted for its nodes.

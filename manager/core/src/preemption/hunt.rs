@@ -83,7 +83,15 @@ impl Outcome {
     }
 
     pub(crate) fn into_plan(self, choice: Choice) -> Plan {
-        Plan { choice, place: self.place, debits: self.debits, borrowing: self.borrowing, victims: Some(self.victims) }
+        let damage = (self.harm.nominal, if self.debits.is_empty() { 0 } else { self.harm.loss });
+        Plan {
+            choice,
+            place: self.place,
+            debits: self.debits,
+            damage,
+            borrowing: self.borrowing,
+            victims: Some(self.victims),
+        }
     }
 }
 

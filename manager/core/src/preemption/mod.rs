@@ -2,6 +2,7 @@
 
 mod arenas;
 mod claims;
+mod debits;
 mod donors;
 mod hunt;
 mod occupants;
@@ -10,7 +11,7 @@ mod round;
 mod trial;
 mod verdict;
 
-pub(crate) use claims::{Claims, Doom, OpenClaim};
+pub(crate) use claims::{Claims, Doom, MOST_HEIRS, OpenClaim};
 pub(crate) use hunt::{Condemned, Hunt};
 pub(crate) use occupants::{Occupant, Occupants, Protection, tag_of};
 pub(crate) use trial::Trial;

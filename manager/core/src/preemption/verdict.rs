@@ -7,14 +7,14 @@ use crate::admission::{Planner, Request, Site};
 use crate::fleet::{Health, Overlay, Place};
 use crate::horizon::Horizon;
 use crate::lifecycle::EntryId;
-use crate::queues::{Draw, QuotaView};
-use crate::{Ground, Name, Placement, Usage};
+use crate::queues::Draw;
+use crate::{Debits, Ground, Name, Placement, Usage};
 
 pub(super) enum Verdict {
     Undecided,
     Stands,
-    /// It gets its reservation, on its own nodes or else on these.
-    Ripe(Option<Place>),
+    /// It gets its reservation, with its own nodes and debits or else with these.
+    Ripe(Option<Place>, Option<Debits>),
     Void(&'static str),
 }
 
@@ -44,7 +44,8 @@ impl<'a> Planner<'a> {
                 view.apply(&draw, 1);
                 let has_quota = view.bears(&draw, true)
                     && (own.tenure.leaving
-                        || view.bears(&claimed, shape.may_borrow) && !overdraws(&view, &claimed, &draw));
+                        || view.bears(&claimed, shape.may_borrow)
+                            && !self.needs_quota_of(&view, &open.claim.reservation, &claimed, &draw));
                 if has_quota && self.take_room(&victim.place, &mut overlays) {
                     spared.push((victim.tag, id));
                 } else {
@@ -105,8 +106,12 @@ impl<'a> Planner<'a> {
         let highest = match ground {
             Ground::InClusterQueue => return !request.outranks_in_own_queue(victim),
             Ground::QuotaLeased => {
-                let lease = self.quota.lease_of(&request.shape.queue);
-                return lease.is_none_or(|lease| lease.exempts(&victim.charge.cluster_queue));
+                let (own, queue) = (&request.shape.queue, &victim.charge.cluster_queue);
+                let Some(lease) = self.quota.lease_of(own).filter(|lease| !lease.exempts(queue)) else { return true };
+                if self.quota.queue(queue).is_some_and(|id| lease.is_donor(id)) {
+                    return false;
+                }
+                (self.quota.tree_of(queue) == self.quota.tree_of(own)).then_some(i32::MAX)
             }
             Ground::InCohortReclaimWhileBorrowing => request.borrows_up_to(),
             Ground::InCohortReclamation | Ground::InCohortFairSharing => request.reclaims_up_to(),
@@ -155,19 +160,16 @@ impl<'a> Planner<'a> {
                 })
             })
         };
+        let debits = self.better_debits(&open.claim.reservation, &draw);
         if victims.is_empty() && has_quota(Horizon::Real) && has_room(Horizon::Real) {
-            return Verdict::Ripe(None);
+            return Verdict::Ripe(None, debits);
         }
-        let is_awaited = |victim: &&Occupant| {
-            let held = self.quota.draw_of(&victim.charge).filter(|_| !draw.levies.is_empty());
-            held.is_some_and(|held| overdraws(&self.quota.view(Horizon::Now), &draw, &held))
-        };
-        if has_quota(Horizon::Now) && !victims.iter().any(is_awaited) {
+        if debits.is_some() || has_quota(Horizon::Now) && !self.awaits_a_donor(&draw, &victims) {
             if has_room(Horizon::Now) {
-                return Verdict::Ripe(None);
+                return Verdict::Ripe(None, debits);
             }
             if let Some(place) = self.free_place(request, open, own) {
-                return Verdict::Ripe(Some(place));
+                return Verdict::Ripe(Some(place), debits);
             }
         }
         if has_quota(Horizon::Soon) && has_room(Horizon::Soon) {
@@ -189,10 +191,4 @@ impl<'a> Planner<'a> {
         let split = || (own.place.len() > 1).then(|| request.split_place(open(), &wishes, search)).flatten();
         request.best_place(open(), &wishes, search).or_else(|| split().filter(|place| place.len() <= own.place.len()))
     }
-}
-
-/// Whether a victim that stayed would make its donor borrow, so that the hero would have others' quota after all.
-fn overdraws(view: &QuotaView<'_>, hero: &Draw, victim: &Draw) -> bool {
-    let mut levies = hero.levies.iter().filter(|(donor, ..)| *donor == victim.queue);
-    levies.any(|(donor, column, _)| victim.columns().any(|own| own == *column) && view.unused(*donor, *column) < 0)
 }

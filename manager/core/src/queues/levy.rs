@@ -37,9 +37,14 @@ impl Lease {
         self.limit(view.forest, column).map_or(i128::MAX, |limit| (limit - view.levied(self.hero, column)).max(0))
     }
 
+    /// What a hero can have of its own queue's quota.
+    pub(crate) fn own_room(&self, view: &QuotaView<'_>, column: Column) -> i128 {
+        view.room(self.hero, column, false).max(0)
+    }
+
     /// How much of `needed` a hero can have that the view does not count yet. The order of donors makes no difference.
     pub(crate) fn reach(&self, view: &QuotaView<'_>, column: Column, needed: i128) -> i128 {
-        let (mut view, own) = (view.clone(), view.room(self.hero, column, false).clamp(0, needed));
+        let (mut view, own) = (view.clone(), self.own_room(view, column).min(needed));
         view.shift(self.hero, column, own);
         let (wanted, mut taken) = (self.allowance(&view, column).min(needed - own), 0);
         for donor in self.donors.keys() {
@@ -90,7 +95,7 @@ impl Lease {
         needed: i128,
         step: i128,
     ) -> Option<BTreeMap<MemberId, i128>> {
-        let own = views.iter().map(|view| view.room(self.hero, column, false)).min()?.clamp(0, needed);
+        let own = views.iter().map(|view| self.own_room(view, column)).min()?.min(needed);
         views.iter_mut().for_each(|view| view.shift(self.hero, column, own));
         let (mut left, mut given) = (needed - own, BTreeMap::<MemberId, i128>::new());
         if views.iter().any(|view| self.allowance(view, column) < left) {
@@ -101,9 +106,12 @@ impl Lease {
             // The bits of a float that is not negative are in its order.
             Reverse((burden.to_bits(), donor))
         };
-        // What was idle, then what was lent, then what victims have freed.
-        let tiers: [&dyn Fn(MemberId) -> i128; 3] =
-            [&|donor| self.spare(before, donor, column), &|donor| self.idle(before, donor, column), &|_| i128::MAX];
+        // What nobody used, then what its own victims have freed, then what it had lent. Lent quota before that could
+        // leave a donor whose job has gone with the quota to evict a borrower for it.
+        let after = views.first()?.clone();
+        let unused = |donor| self.spare(before, donor, column);
+        let freed = |donor| (self.idle(&after, donor, column) - self.idle(before, donor, column)).max(0);
+        let tiers: [&dyn Fn(MemberId) -> i128; 3] = [&unused, &|donor| unused(donor) + freed(donor), &|_| i128::MAX];
         for tier in tiers {
             let mut line: BinaryHeap<_> =
                 self.donors.keys().map(|donor| burden(*donor, given.get(donor).copied().unwrap_or(0))).collect();

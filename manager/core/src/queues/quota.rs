@@ -293,7 +293,10 @@ impl QuotaForest {
                 continue;
             };
             for (column, own) in &mut draw.amounts {
-                let amount = usage.get(self.counted(*column)).map_or(0, |amount| *amount.min(own));
+                let debit = usage.get(self.counted(*column)).map_or(0, |amount| *amount.min(own));
+                // The donor's quota may have been lowered since.
+                let amount = debit.min(self.member(id).cells.get(column).map_or(0, |cell| cell.nominal));
+                draw.overstays |= amount < debit;
                 *own -= amount;
                 draw.levies.extend((amount > 0).then_some((id, *column, amount)));
             }

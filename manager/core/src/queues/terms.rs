@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Catalog;
+use super::{Catalog, Draw};
+use crate::horizon::Horizon;
 use crate::machine::Timer;
 use crate::text::{clipped, some_of};
 use crate::{Activity, Core, Debits, LeaseRecord, LeaseReport, Name, Report, Selector, Time};
@@ -127,8 +128,11 @@ impl Core {
         self.catalog.leases.iter().filter_map(|(name, record)| {
             let (activity, queue) = (self.leases.by_lease.get(name)?.clone(), &record.cluster_queue);
             let lease = self.quota.lease_of(queue).filter(|_| activity.active);
-            let heroes = lease.iter().flat_map(|_| self.occupants.of(queue)).map(|hero| hero.name.clone());
-            let mut heroes: Vec<_> = heroes.collect();
+            // A job from before the lease may be an ordinary borrower.
+            let borrows = |draw: Draw| draw.levies.is_empty() && self.quota.view(Horizon::Real).height(&draw) > 0;
+            let jobs = lease.iter().flat_map(|_| self.occupants.of(queue));
+            let heroes = jobs.filter(|job| !self.quota.draw_of(&job.charge).is_some_and(borrows));
+            let mut heroes: Vec<_> = heroes.map(|hero| hero.name.clone()).collect();
             heroes.sort_unstable();
             let status = LeaseReport {
                 cohort: record.cohort.clone(),

@@ -166,6 +166,16 @@ fn draining_one_of_its_clusters_moves_all_of_it() {
 }
 
 #[test]
+fn a_cluster_whose_part_has_finished_is_drained_already() {
+    let mut world = running_wide(2, Failover::Requeue);
+    world.worker("w2").end("wide", Progress::Succeeded);
+    let drained = WorkerPolicyRecord { stop: StopPolicy::HoldAndDrain, cost: 0 };
+    world.configure(Observation::WorkerPolicy("w2".into(), Some(drained)));
+    world.pass(2);
+    assert_eq!((world.places("wide"), world.starts.len()), (vec!["w1"], 2));
+}
+
+#[test]
 fn it_preempts_on_several_clusters_and_is_preempted_as_a_whole() {
     let mut world = fleet(&[2, 2, 2]);
     world.run_many("low", 6, &job("q", 8));

@@ -72,6 +72,14 @@ fn after_its_lease_a_hero_runs_on_until_its_quota_is_wanted() {
 }
 
 #[test]
+fn quota_that_is_moved_away_from_a_donor_can_be_reclaimed_by_its_new_owner() {
+    let mut world = taken_over(weighing(&[("protected", 0.0)]));
+    world.queue("a", member("org", 0).limiting(|quota| quota.borrowing_limit = Some(0)));
+    world.queue("protected", member("org", 16));
+    world.run("protected0", job("protected", 8));
+}
+
+#[test]
 fn a_lease_that_follows_another_keeps_the_hero_running() {
     let mut world = taken_over(|lease| lease.not_after = lease.created + secs(60));
     world.lease_named("second", |_| {});

@@ -91,6 +91,83 @@ fn a_donor_is_not_pushed_into_an_exempt_queues_idle_quota() {
 }
 
 #[test]
+fn the_donor_whose_job_goes_is_the_one_debited() {
+    let mut world = org(&[2], &[("a", 8), ("b", 8), ("protected", 0)]);
+    world.fill("protected", 1);
+    world.fill("b", 1);
+    world.lease(weighing(&[("protected", 0.0)]));
+    world.run("hero0", job("hero", 8));
+    assert_eq!((world.victims(), world.taken()), (vec!["b0"], vec![("b", 8)]));
+}
+
+#[test]
+fn what_another_donor_frees_while_victims_save_is_taken_instead() {
+    for (nodes, pods) in [(3, 1), (6, 1), (6, 2)] {
+        let mut world = org(&[nodes], &[("a", 8), ("b", 8), ("c", 8)]);
+        world.policy("default", PolicyRecord { checkpoint_wait: secs(60), ..PolicyRecord::default() });
+        ["a", "b", "c"].into_iter().for_each(|queue| world.fill(queue, 1));
+        world.lease(|_| {});
+        world.submit("hero0", gang("hero", pods, 8));
+        assert_eq!(world.told("a0"), Some(Told::Run));
+        world.end("a0", Progress::Succeeded);
+        world.pass(65);
+        assert!(world.runs("hero0") && world.taken().contains(&("a", 8)), "{:?}", world.taken());
+        assert_eq!((world.victims().len(), world.starts.len()), (pods as usize - 1, 4));
+    }
+}
+
+#[test]
+fn a_queue_outside_the_cohort_is_spared_once_it_no_longer_borrows_from_it() {
+    let changes: [fn(&mut World); 2] =
+        [|world| world.end("outsider0", Progress::Succeeded), |world| world.queue("outsider", member("elsewhere", 16))];
+    for change in changes {
+        let mut world = org(&[1, 2], &[("a", 8)]);
+        world.cohort("org", Some("root"), 0);
+        world.queue("outsider", member("root", 8));
+        world.policy("default", PolicyRecord { checkpoint_wait: secs(60), ..PolicyRecord::default() });
+        world.run("outsider0", job("outsider", 8).on("w1"));
+        world.run("outsider1", job("outsider", 4).on("w2"));
+        world.lease(|_| {});
+        world.submit("hero0", gang("hero", 2, 3).on("w2"));
+        assert_eq!(world.told("outsider1"), Some(Told::Checkpoint));
+        change(&mut world);
+        world.pass(65);
+        assert_eq!((world.victims(), world.is_claiming("hero0")), (vec![], false));
+    }
+}
+
+#[test]
+fn it_does_not_inherit_the_eviction_of_an_exempt_job() {
+    let mut world = org(&[1], &[("a", 8), ("protected", 0)]);
+    world.policy("default", PolicyRecord { checkpoint_wait: secs(60), ..PolicyRecord::default() });
+    world.fill("protected", 1);
+    world.submit("a0", job("a", 8));
+    world.lease(weighing(&[("protected", 0.0)]));
+    world.submit("hero0", job("hero", 8));
+    world.delete_job("a0");
+    world.pass(65);
+    assert_eq!(world.running(), ["protected0"]);
+}
+
+#[test]
+fn of_two_flavors_it_takes_the_one_in_which_it_evicts_less() {
+    let mut world = org(&[4], &[]);
+    world.configure(Observation::Flavor("other".into(), Some(FlavorRecord::default())));
+    let in_both = |nominal| {
+        member("org", nominal).edit(|queue| {
+            queue.groups[0].flavors.push("other".into());
+            queue.quotas.insert(gpus_of("other"), queue.quotas[&gpus_of("gpu")]);
+        })
+    };
+    world.queue("a", in_both(16));
+    world.queue("hero", in_both(0));
+    world.fill("a", 3);
+    world.lease(|_| {});
+    world.run("hero0", gang("hero", 2, 8));
+    assert_eq!(world.victims(), ["a2"]);
+}
+
+#[test]
 fn a_hero_that_cannot_start_evicts_nobody_and_says_by_how_much() {
     let mut world = org(&[4], &[("a", 48), ("protected", 8)]);
     world.fill("a", 3);
