@@ -193,3 +193,15 @@ Workload:
   refused: slices[0].valuesPerLevel
 - writes: [*waiting, {status: {admission: {podSetAssignments: [{topologyAssignment: {levels: [rack], slices: [{domainCount: 1, podCounts: {universal: 1}, valuesPerLevel: [{}]}]}}]}}}]
   refused: slices[0].valuesPerLevel[0]
+
+QuotaLease:
+- writes: [&lease {spec: {clusterQueue: hero, cohort: org, reason: launch, notAfter: "2027-01-11T08:00:00Z"}}, {spec: {notBefore: "2027-01-11T08:30:00+01:00"}}]
+- writes: [{spec: {clusterQueue: hero, cohort: org, reason: launch, notBefore: null, notAfter: "2027-01-11T08:00:00Z"}}]
+- writes: [*lease, {spec: {notAfter: null}}]
+  refused: "spec.notAfter: Required value"
+- writes: [*lease, {spec: {notBefore: "2027-01-11T08:00:00Z"}}]
+  refused: the lease ends before it begins
+- writes: [*lease, {spec: {clusterQueue: other}}]
+  refused: spec.clusterQueue
+- writes: [*lease, {spec: {donors: [{clusterQueue: a, weight: 0}, {clusterQueue: a, weight: 1}]}}]
+  refused: "spec.donors[1]: Duplicate value"
