@@ -135,7 +135,7 @@ impl Core {
             match self.planner().judge(id, &open, &Request::new(shape, queue, *rank)) {
                 Verdict::Void(why) => self.void_claim(id, why),
                 Verdict::Ripe(place, debits) if self.starting.is_empty() => {
-                    self.ripen(id, shape.clone(), place, debits)
+                    self.ripen(id, shape.clone(), place, debits);
                 }
                 Verdict::Stands if open.accepted && !open.armed => {
                     self.alert_victims(&open.claim);

@@ -135,12 +135,12 @@ impl<'a> Planner<'a> {
         let (fair_sharing, forest) = (self.fair_sharing, self.quota);
         let scales = lease.and_then(|lease| Scales::new(self.quota, lease, view.clone(), &draw, contested));
         Some(Hunt {
-            scales,
             request,
             fair_sharing,
             draw,
             path,
             pools,
+            scales,
             forest,
             view,
             limits,

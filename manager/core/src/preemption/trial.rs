@@ -96,6 +96,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The cheaper question comes first.
+    #[expect(clippy::if_same_then_else, reason = "the order differs")]
     pub(crate) fn fits(&self) -> bool {
         if self.lease.is_some() { self.has_room() && self.has_quota() } else { self.has_quota() && self.has_room() }
     }

@@ -96,7 +96,9 @@ impl Lease {
         step: i128,
     ) -> Option<BTreeMap<MemberId, i128>> {
         let own = views.iter().map(|view| self.own_room(view, column)).min()?.min(needed);
-        views.iter_mut().for_each(|view| view.shift(self.hero, column, own));
+        for view in &mut *views {
+            view.shift(self.hero, column, own);
+        }
         let (mut left, mut given) = (needed - own, BTreeMap::<MemberId, i128>::new());
         if views.iter().any(|view| self.allowance(view, column) < left) {
             return None;
@@ -122,7 +124,9 @@ impl Lease {
                 let spare = views.iter().map(|view| self.spare(view, donor, column).min(unlevied(view))).min()?;
                 let more = spare.min(tier(donor) - so_far).min(step).min(left);
                 if more > 0 {
-                    views.iter_mut().for_each(|view| view.shift(donor, column, more));
+                    for view in &mut *views {
+                        view.shift(donor, column, more);
+                    }
                     given.insert(donor, so_far + more);
                     left -= more;
                     line.push(burden(donor, so_far + more));

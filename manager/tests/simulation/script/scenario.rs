@@ -97,7 +97,7 @@ impl World {
         self.workers().for_each(|worker| self.create_cluster(worker));
 
         let [a, b, c] = self.scenario.quotas;
-        let mut queues = Vec::from_iter(QUEUES.into_iter().zip([member(COHORT, a), member(COHORT, b), queue(c)]));
+        let mut queues: Vec<_> = QUEUES.into_iter().zip([member(COHORT, a), member(COHORT, b), queue(c)]).collect();
         if let Some(Leasing { hero_quota, cohort_quota, .. }) = self.scenario.leasing {
             self.configure("cohort", Observation::Cohort(COHORT.into(), Some(cohort(None, cohort_quota))));
             queues.push((HERO_QUEUE, member(COHORT, hero_quota)));

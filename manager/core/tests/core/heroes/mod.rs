@@ -53,9 +53,9 @@ impl World {
         self.run_many(queue, jobs, &job(queue, 8).priority(100));
     }
 
-    fn lease_report(&self, lease: &str) -> &LeaseReport {
-        let on_it = |report| match report {
-            &Report::Lease { ref name, ref status } if **name == *lease => Some(status),
+    fn lease_report<'w>(&'w self, lease: &str) -> &'w LeaseReport {
+        let on_it = |report: &'w Report| match report {
+            Report::Lease { name, status } if **name == *lease => Some(status),
             _ => None,
         };
         self.reports.iter().rev().find_map(on_it).expect("a report on the lease")

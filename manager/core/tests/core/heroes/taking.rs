@@ -5,7 +5,9 @@ use super::*;
 #[test]
 fn without_a_lease_it_waits_and_with_one_it_takes_from_each_donor_in_turn() {
     let mut world = org(&[4, 4], &[("a", 24), ("b", 24), ("protected", 16)]);
-    [("a", 3), ("b", 3), ("protected", 2)].into_iter().for_each(|(queue, jobs)| world.fill(queue, jobs));
+    for (queue, jobs) in [("a", 3), ("b", 3), ("protected", 2)] {
+        world.fill(queue, jobs);
+    }
     world.submit("hero0", job("hero", 8));
     world.submit("hero1", job("hero", 8));
     world.assert_quiet(10);
@@ -105,7 +107,9 @@ fn what_another_donor_frees_while_victims_save_is_taken_instead() {
     for (nodes, pods) in [(3, 1), (6, 1), (6, 2)] {
         let mut world = org(&[nodes], &[("a", 8), ("b", 8), ("c", 8)]);
         world.policy("default", PolicyRecord { checkpoint_wait: secs(60), ..PolicyRecord::default() });
-        ["a", "b", "c"].into_iter().for_each(|queue| world.fill(queue, 1));
+        for queue in ["a", "b", "c"] {
+            world.fill(queue, 1);
+        }
         world.lease(|_| {});
         world.submit("hero0", gang("hero", pods, 8));
         assert_eq!(world.told("a0"), Some(Told::Run));
