@@ -37,7 +37,18 @@ rules:
   - {apiGroups: [fleetq.dev], resources: [capacityslices], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [fleetq.dev], resources: [heartbeats], verbs: [list, watch, create, patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]} # create: only as a dry run
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch, create, patch, delete]}
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, jaxjobs, xgboostjobs, paddlejobs, mpijobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [ray.io], resources: [rayjobs], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [workload.codeflare.dev], resources: [appwrappers], verbs: [get, list, watch, create, patch, delete]}
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes, limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}

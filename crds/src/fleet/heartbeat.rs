@@ -29,6 +29,9 @@ pub struct HeartbeatSpec {
     /// Fenced Assignments whose permission has lapsed, until their job or their status shows that. For the next shim.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lapsed: Vec<String>,
+    /// The kinds of job that this worker runs, each as `apiVersion/kind`. A worker that names none is offered all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<String>,
     /// Set where this is not the shim's Heartbeat, but a manager's word that it has read `beat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub echo: Option<Echo>,

@@ -60,6 +60,13 @@ spec:
                 items:
                   type: string
                 type: array
+              kinds:
+                description: >-
+                  The kinds of job that this worker runs, each as `apiVersion/kind`. A worker
+                  that names none is offered all.
+                items:
+                  type: string
+                type: array
               lapsed:
                 description: >-
                   Fenced Assignments whose permission has lapsed, until their job or their status

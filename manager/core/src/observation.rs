@@ -1,5 +1,6 @@
 //! What the core is told.
 
+use crate::KindRef;
 use crate::{
     AssignmentRecord, AttemptId, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, JobRecord, Key, Labels,
     LeaseRecord, LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord, TopologyRecord, WorkerPolicyRecord,
@@ -58,6 +59,8 @@ pub enum WorkerNews {
     },
     /// Its slices and Assignments have all been observed.
     Listed,
+    /// The kinds of job that it runs. While it names none, it is offered all.
+    Kinds(Vec<KindRef>),
     /// A new beat of its shim.
     Beat(i64),
     /// Its API server answered a probe.

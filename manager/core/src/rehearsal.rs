@@ -54,6 +54,7 @@ impl Core {
         let shape = Shape {
             queue: name.clone(),
             pod_sets: workload.pod_sets.clone()?,
+            kind: Some(job.id.kind_ref()),
             clusters: job.clusters.clone()?,
             max_clusters: job.max_clusters,
             caveats: Vec::new(),

@@ -24,6 +24,8 @@ impl Engine {
                     let ended = heartbeat.ended.iter().filter_map(|name| workers::named_attempt(name)).collect();
                     self.observe(Observation::Worker(cluster.clone(), WorkerNews::Ended(ended)));
                 }
+                let kinds = heartbeat.kinds.iter().filter_map(|kind| workers::named_kind(kind)).collect();
+                self.observe(Observation::Worker(cluster.clone(), WorkerNews::Kinds(kinds)));
                 WorkerNews::Beat(heartbeat.beat)
             }
             WorkerEvent::Slice(slice) => {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use fleetq_core::{Amounts, AssignmentRecord, AttemptId, AttemptReport, Charge, FlavorResource, JobRef, Key, Name};
 use fleetq_core::{
-    Debits, Failover, Frozen, Lessons, NodeRecord, Part, Placement, PodCounts, PodSetPlacement, PodsReport, Progress,
-    Told, WorkerNews,
+    Debits, Failover, Frozen, KindRef, Lessons, NodeRecord, Part, Placement, PodCounts, PodSetPlacement, PodsReport,
+    Progress, Told, WorkerNews,
 };
 use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, NO_ROOM, NodeCapacity, Phase, STALE_BEAT};
 use kube::ResourceExt;
@@ -180,4 +180,10 @@ pub fn assignment_name(id: &AttemptId) -> String {
 pub fn named_attempt(name: &str) -> Option<(Name, u64)> {
     let (job, attempt) = name.rsplit_once('-')?;
     Some((job.into(), attempt.parse().ok()?))
+}
+
+/// An entry of a Heartbeat's `kinds`, such as `batch/v1/Job`.
+pub(crate) fn named_kind(entry: &str) -> Option<KindRef> {
+    let (api_version, kind) = entry.rsplit_once('/')?;
+    Some(KindRef { api_version: api_version.into(), kind: kind.into() })
 }

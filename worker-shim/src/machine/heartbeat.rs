@@ -108,7 +108,7 @@ impl Heartbeat {
         self.issued = Some(turn.now);
         self.in_flight = Some(ended.len());
         let lapsed = self.lapsed.iter().cloned().collect();
-        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, echo: None }));
+        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, ..HeartbeatSpec::default() }));
     }
 
     pub(super) fn written(&mut self, succeeded: bool, now: Millis) {

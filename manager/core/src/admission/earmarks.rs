@@ -173,8 +173,11 @@ impl Planner<'_> {
         for (cluster, placement) in &berth.place {
             let is_open = self.fleet.is_active(cluster) && !self.catalog.is_held(cluster);
             queue.dispatch.as_ref().filter(|dispatch| is_open && dispatch.clusters.contains(cluster))?;
-            let nodes = &self.fleet.registered(cluster).filter(|worker| worker.nodes.are_usable(placement))?.nodes;
-            trial.pin(cluster, nodes, placement);
+            let worker = self.fleet.registered(cluster).filter(|worker| worker.nodes.are_usable(placement))?;
+            if shape.kind.as_ref().is_some_and(|kind| worker.lacks(kind)) {
+                return None;
+            }
+            trial.pin(cluster, &worker.nodes, placement);
         }
         let mut awaited: Vec<&Occupant> = self.awaited(berth).collect();
         for occupant in &awaited {

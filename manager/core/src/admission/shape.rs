@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::lifecycle::EntryId;
-use crate::{Charge, Lessons, Name, PodSet, Selector, Time, Usage};
+use crate::{Charge, KindRef, Lessons, Name, PodSet, Selector, Time, Usage};
 
 /// All that decides whether a workload fits.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -13,6 +13,8 @@ use crate::{Charge, Lessons, Name, PodSet, Selector, Time, Usage};
 pub(crate) struct Shape {
     pub(crate) queue: Name,
     pub(crate) pod_sets: Arc<[PodSet]>,
+    /// Its job's, in a queue that dispatches.
+    pub(crate) kind: Option<KindRef>,
     pub(crate) clusters: Selector,
     /// How many of them it may be split over.
     pub(crate) max_clusters: u32,

@@ -8,7 +8,7 @@ use super::{Caveat, Limits};
 use crate::fleet::{Fit, Health, Overlay, Place, Search, Wish, Worker, key_resource};
 use crate::horizon::Horizon;
 use crate::text::some_of;
-use crate::{Check, ClusterOrder, Grant, Lessons, Name, PodSet};
+use crate::{Check, ClusterOrder, Grant, KindRef, Lessons, Name, PodSet};
 
 static NO_LESSONS: LazyLock<Lessons> = LazyLock::new(Lessons::default);
 
@@ -21,6 +21,8 @@ pub(crate) struct Site<'a> {
     cost: i64,
     /// Whether its WorkerPolicy closes it to new jobs.
     is_held: bool,
+    /// The job's kind, if it does not run that.
+    lacked: Option<&'a KindRef>,
 }
 
 impl<'a> Site<'a> {
@@ -37,7 +39,7 @@ impl<'a> Site<'a> {
     }
 
     fn takes_work(self) -> bool {
-        self.worker.health == Health::Active && !self.is_held
+        self.worker.health == Health::Active && !self.is_held && self.lacked.is_none()
     }
 
     pub(crate) fn is_open(self) -> bool {
@@ -46,7 +48,8 @@ impl<'a> Site<'a> {
 
     /// Whether it may turn out to have room in a moment.
     pub(crate) fn is_about_to_open(self) -> bool {
-        !self.is_held && (self.worker.health == Health::Connecting || self.bar().is_some_and(|(_, passing)| *passing))
+        let bar_passes = self.lacked.is_none() && self.bar().is_some_and(|(_, passing)| *passing);
+        !self.is_held && (self.worker.health == Health::Connecting || bar_passes)
     }
 
     pub(crate) fn search(self, horizon: Horizon, overlay: Overlay) -> Search<'a> {
@@ -94,7 +97,9 @@ impl<'a> Planner<'a> {
             let caveat = shape.caveats.iter().find(|caveat| caveat.cluster == *name);
             let cost = self.catalog.worker_policies.get(name).map_or(0, |policy| policy.cost);
             let is_held = self.catalog.is_held(name);
-            shape.clusters.matches(worker.labels.as_ref()?).then_some(Site { name, worker, caveat, cost, is_held })
+            let lacked = shape.kind.as_ref().filter(|kind| worker.lacks(kind));
+            let site = Site { name, worker, caveat, cost, is_held, lacked };
+            shape.clusters.matches(worker.labels.as_ref()?).then_some(site)
         };
         let mut sites: Vec<Site<'a>> = request.clusters().iter().filter_map(site).collect();
         // A head would lose what has been drained for it each time that it tried again where it has failed.
@@ -159,6 +164,9 @@ impl<'a> Planner<'a> {
                 (Health::Inactive(activity), _) => {
                     notes.undecided |= limits.horizon == Horizon::Ever;
                     format!("not active ({})", activity.reason)
+                }
+                (Health::Active, _) if let Some(KindRef { api_version, kind }) = site.lacked => {
+                    format!("it does not run the kind {kind} of {api_version}; install its CRD and its operator there")
                 }
                 (Health::Active, Some((message, passing))) => {
                     notes.worth_waiting |= passing;

@@ -44,9 +44,13 @@ impl Core {
                 self.reconfigured |= worker.labels.as_ref() != Some(&labels);
                 worker.labels = Some(labels);
             }
+            WorkerNews::Kinds(kinds) => {
+                let before = std::mem::replace(&mut worker.kinds, kinds.into_iter().collect());
+                self.reconfigured |= before != worker.kinds;
+            }
             WorkerNews::WasSilent => worker.silence.recall_silent_shim(),
             WorkerNews::Removed => {
-                (worker.labels, worker.link, worker.health, worker.beat) = Default::default();
+                (worker.labels, worker.link, worker.health, worker.beat, worker.kinds) = Default::default();
                 worker.silence.pardon();
                 worker.nodes.clear_slices();
                 for placement in std::mem::take(&mut worker.strangers).values() {

@@ -29,7 +29,7 @@ pub(crate) use wish::{Sieve, Want, Wish, key_resource};
 
 use self::silence::{Hearing, Silence};
 use crate::lifecycle::EntryId;
-use crate::{Activity, Labels, Name, Placement, Time};
+use crate::{Activity, KindRef, Labels, Name, Placement, Time};
 
 /// Where a workload's pods are: on no worker, on one, or on one for each part of a split gang, in rank order.
 pub(crate) type Place = Vec<(Name, Placement)>;
@@ -71,6 +71,8 @@ impl Fleet {
 pub(crate) struct Worker {
     /// Those of its MultiKueueCluster, if it has one.
     pub(crate) labels: Option<Labels>,
+    /// Empty until its shim has said which it runs.
+    kinds: BTreeSet<KindRef>,
     pub(crate) link: Link,
     pub(crate) health: Health,
     /// The last beat, and when it came.
@@ -125,6 +127,10 @@ pub(crate) enum Health {
 }
 
 impl Worker {
+    pub(crate) fn lacks(&self, kind: &KindRef) -> bool {
+        !self.kinds.is_empty() && !self.kinds.contains(kind)
+    }
+
     /// A time on its own clock as a time on the manager's, going by the last beat.
     pub(crate) fn local_time(&self, there: i64) -> Option<Time> {
         let (beat, came) = self.beat?;

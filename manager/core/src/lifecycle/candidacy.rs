@@ -183,6 +183,7 @@ impl Core {
         let shape = Shape {
             queue: name.clone(),
             pod_sets,
+            kind: entry.live_job().filter(|_| queue.dispatch.is_some()).map(|job| job.id.kind_ref()),
             clusters,
             max_clusters: entry.live_job().map_or(1, |job| job.max_clusters),
             caveats: entry.caveats(is_adrift),

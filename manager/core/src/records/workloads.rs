@@ -15,6 +15,19 @@ pub struct JobRef {
     pub uid: Name,
 }
 
+impl JobRef {
+    pub(crate) fn kind_ref(&self) -> KindRef {
+        KindRef { api_version: self.api_version.clone(), kind: self.kind.clone() }
+    }
+}
+
+/// Names a kind of job.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KindRef {
+    pub api_version: Name,
+    pub kind: Name,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about an object that others write")]
 pub struct JobRecord {

@@ -11,6 +11,7 @@ mod faults;
 mod flavors;
 mod gangs;
 mod heroes;
+mod kinds;
 mod life;
 mod placement;
 mod pod_counts;
