@@ -7,12 +7,14 @@ use fleetq_core::{
     Reservation, Settings, Stage,
 };
 use fleetq_crds::fleet::{QueuePolicy, QuotaLease};
+use fleetq_crds::pod::Charging;
 use fleetq_crds::{FieldError, kueue};
 use k8s_openapi::api::scheduling::v1 as scheduling;
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use crate::records::charged;
 use crate::records::{Classes, leases, queues, status};
 use crate::{config, webhook};
 
@@ -63,6 +65,11 @@ pub fn lease(lease: &QuotaLease) -> LeaseRecord {
 /// What the core takes from Kueue's `Configuration`.
 pub fn settings(configuration: &Value) -> Result<Settings, Vec<FieldError>> {
     Ok(config::Settings::from_value(configuration)?.for_core())
+}
+
+/// How Kueue's `Configuration` has requests [`charged`].
+pub fn charging(configuration: &Value) -> Result<Charging, Vec<FieldError>> {
+    Ok(config::Settings::from_value(configuration)?.charging)
 }
 
 /// Whether a workload waits for its victims to go.

@@ -11,7 +11,7 @@ pub use edits::{Additions, restore, set_variable};
 pub(crate) use edits::{GENERATED_LABELS, collapse_variables};
 pub use needs::PodNeeds;
 pub use references::{References, references};
-pub use requests::Defaults;
+pub use requests::{Charging, Defaults, Transformation};
 
 /// The fields of a pod spec that list containers.
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];

@@ -59,6 +59,14 @@ impl Quantity {
     pub(crate) fn thousandths(&self) -> Result<u128, QuantityError> {
         parse::thousandths(&self.0)
     }
+
+    /// With its sign, in the finest unit that Kubernetes has. For a factor, which may be both tiny and negative.
+    pub(crate) fn billionths(&self) -> Result<i128, QuantityError> {
+        match self.0.strip_prefix('-').filter(|size| !size.starts_with(['+', '-'])) {
+            Some(size) => Ok(-parse::with_places(size, 9)?.cast_signed()),
+            None => Ok(parse::with_places(&self.0, 9)?.cast_signed()),
+        }
+    }
 }
 
 /// Rounds thousandths up to the unit in which `resource` is counted.

@@ -14,6 +14,11 @@ struct Scale {
 
 /// The value of `text` in thousandths, rounded up.
 pub(super) fn thousandths(text: &str) -> Result<u128, QuantityError> {
+    with_places(text, 3)
+}
+
+/// The value of `text` times ten to the power of `places`, rounded up.
+pub(super) fn with_places(text: &str, places: i64) -> Result<u128, QuantityError> {
     let (negative, rest) = split_sign(text);
     let (whole, rest) = split_digits(rest);
     let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
@@ -32,7 +37,7 @@ pub(super) fn thousandths(text: &str) -> Result<u128, QuantityError> {
 
     // The exponent only moves the decimal point, possibly far beyond either end of the digits.
     let count = whole.len() + fraction.len();
-    let point = signed(whole.len()).saturating_add(scale.exponent).saturating_add(3);
+    let point = signed(whole.len()).saturating_add(scale.exponent).saturating_add(places);
     let before_point = usize::try_from(point).map_or(0, |point| point.min(count));
     let trailing_zeros = zeros(point.saturating_sub(signed(count)));
     let leading_zeros = zeros(point.saturating_neg());

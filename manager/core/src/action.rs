@@ -41,6 +41,8 @@ pub enum JobEdit {
     Mirror(AttemptId),
     /// Look for pods that a deleted job has left on the manager cluster. `Conflict` says that some may still run.
     AwaitPods,
+    /// Its time of retention is over.
+    Delete,
     Finish {
         attempt: AttemptId,
         outcome: Outcome,

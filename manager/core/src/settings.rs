@@ -9,6 +9,7 @@ pub struct Settings {
     pub worker_patience: Duration,
     pub fair_sharing: Option<FairSharing>,
     pub pods_ready: Option<PodsReadyRules>,
+    pub retention: Retention,
     /// Whether waiting workloads are told why they wait. No decision depends on that.
     pub explains: bool,
 }
@@ -20,6 +21,7 @@ impl Default for Settings {
             worker_patience: Duration::from_secs(10),
             fair_sharing: None,
             pods_ready: None,
+            retention: Retention::default(),
             explains: true,
         }
     }
@@ -61,4 +63,13 @@ impl Default for PodsReadyRules {
             most_requeues: None,
         }
     }
+}
+
+/// Kueue's `objectRetentionPolicies`. `None` is for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    /// How long a finished Workload stays.
+    pub finished: Option<Duration>,
+    /// How long a job stays after the manager has deactivated its Workload.
+    pub deactivated: Option<Duration>,
 }

@@ -1,11 +1,11 @@
-//! The objects that decide a job's priority and fill in its requests.
+//! The objects that decide a job's priority and fill in its requests, and the rules by which those are charged.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fleetq_core::{PriorityClass, some_of};
-use fleetq_crds::excerpt;
+use fleetq_core::{PodSet, PriorityClass, some_of};
 use fleetq_crds::kueue::PRIORITY_CLASS_LABEL;
-use fleetq_crds::pod::{Defaults, PodNeeds};
+use fleetq_crds::pod::{Charging, Defaults, PodNeeds};
+use fleetq_crds::{FieldError, excerpt};
 use k8s_openapi::api::core::v1::LimitRange;
 use k8s_openapi::api::node::v1::RuntimeClass;
 
@@ -19,9 +19,25 @@ pub(crate) struct Classes {
     pub(crate) runtimes: BTreeMap<String, RuntimeClass>,
     /// By namespace and name.
     pub(crate) limit_ranges: BTreeMap<(String, String), LimitRange>,
+    pub(crate) charging: Charging,
+}
+
+/// The same pod set, with what quota is charged for it.
+pub fn charged(set: PodSet, charging: &Charging) -> Result<PodSet, FieldError> {
+    if *charging == Charging::default() {
+        return Ok(set);
+    }
+    let requests = set.requests.iter().map(|(resource, amount)| (resource.to_string(), *amount)).collect();
+    let charge = charging.charge(&requests)?;
+    let charged = charge.map(|each| each.into_iter().map(|(resource, amount)| (resource.into(), amount)).collect());
+    Ok(PodSet { charged, ..set })
 }
 
 impl Classes {
+    pub(super) fn charge(&self, set: PodSet) -> Result<PodSet, FieldError> {
+        charged(set, &self.charging)
+    }
+
     pub(super) fn defaults(&self, namespace: &str, pod: &PodNeeds) -> Defaults {
         let ranges = self.limit_ranges.range((namespace.to_owned(), String::new())..);
         let own = ranges.take_while(|((within, _), _)| within == namespace).map(|(_, range)| range);

@@ -16,6 +16,7 @@ pub(crate) mod workloads;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub(crate) use classes::Classes;
+pub use classes::charged;
 use fleetq_core::{Time, Version};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use k8s_openapi::jiff::Timestamp;

@@ -34,7 +34,7 @@ pub(crate) fn record(workload: &Workload, classes: &Classes) -> WorkloadRecord {
     };
     let time_limit = spec.maximum_execution_time_seconds;
     let pod_sets = sets().enumerate().map(|(index, set)| {
-        let counted = pod_set(set, |pod| classes.defaults(namespace, pod));
+        let counted = pod_set(set, |pod| classes.defaults(namespace, pod)).and_then(|set| classes.charge(set));
         counted.map_err(|error| Name::from(error.under(&format!("spec.podSets[{index}].template")).to_string()))
     });
     let class = spec.priority_class_ref.as_ref().map(|class| match class.kind {
@@ -79,6 +79,7 @@ fn pod_set(set: Template<'_>, defaults: impl FnOnce(&PodNeeds) -> Defaults) -> R
         count: set.count,
         min_count: set.min_count,
         requests: requests.into_iter().map(|(resource, amount)| (resource.into(), amount)).collect(),
+        charged: None,
         node_selector: equal_to(&pod.node_selector),
         node_terms: pod.required_node_terms().iter().map(node_term).collect(),
         tolerations: pod.tolerations.iter().map(toleration).collect(),

@@ -18,6 +18,9 @@ impl Writers<'_> {
         if *edit == JobEdit::AwaitPods {
             return self.await_pods(key);
         }
+        if *edit == JobEdit::Delete {
+            return self.delete_job(key);
+        }
         let (Some((kind, stored)), Some(record)) = (self.store.job(&key), self.core.job(&key)) else {
             return at_once(key, Write::Job, WriteResult::Conflict);
         };
@@ -66,7 +69,7 @@ impl Writers<'_> {
             }
         };
         match edit {
-            JobEdit::AwaitPods => {}
+            JobEdit::AwaitPods | JobEdit::Delete => {}
             JobEdit::ClearStatus => show(Mirror::Idle),
             JobEdit::Mirror(attempt) => show(Mirror::Progress(&self.remote_status(key, kind, attempt))),
             JobEdit::Finish { attempt, outcome, message } => {

@@ -5,6 +5,7 @@ mod assignment;
 mod echo;
 mod event;
 mod job;
+mod retention;
 mod templates;
 mod workload;
 

@@ -1,5 +1,7 @@
 //! What the pod made from a template will request, once the API server has filled in its defaults.
 
+mod charging;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
@@ -7,6 +9,7 @@ use k8s_openapi::{
     apimachinery::pkg::api::resource::Quantity as ApiQuantity,
 };
 
+pub use self::charging::{Charging, Transformation};
 use super::needs::{Container, PodNeeds, Quantities, Resources};
 use crate::{Amounts, FieldError, Quantity, QuantityError, excerpt, quantity::amount_of};
 

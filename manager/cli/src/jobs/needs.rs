@@ -46,14 +46,21 @@ pub(crate) fn held(workload: &Workload) -> Option<(&str, Quota<'_>)> {
     Some((admission.cluster_queue.as_deref()?, held))
 }
 
-/// What it holds, or else asks for, of every vendor's resource that is named `gpu`.
+/// What the pods that it holds quota for, or else all its pods, request of every vendor's resource that is named `gpu`.
+/// The charge would not tell, since the manager's configuration may exclude or transform them.
 pub(crate) fn gpus(workload: &Workload) -> Option<i128> {
-    let counted = |resource: &str, amount: i128| if resource.ends_with("/gpu") { amount } else { 0 };
-    if let Some((_, held)) = held(workload) {
-        return Some(held.into_iter().map(|((_, resource), amount)| counted(resource, amount)).sum());
-    }
-    let amounts = of(workload)?.into_iter().flat_map(|pod_set| pod_set.amounts);
-    Some(amounts.map(|(resource, amount)| counted(&resource, amount)).sum())
+    let status = workload.status.as_ref().filter(|_| !workload.is("Finished"));
+    let of_set = |pod_set: &PodSet| {
+        let holding = status.and_then(|status| {
+            let granted = status.admission.as_ref()?.pod_set_assignments.iter().find(|set| set.name == pod_set.name)?;
+            let done = status.reclaimable_pods.iter().find(|pods| pods.name == pod_set.name);
+            Some(granted.count.unwrap_or(pod_set.count).saturating_sub(done.map_or(0, |pods| pods.count)).max(0))
+        });
+        let requests = PodNeeds::from_template(&pod_set.template).ok()?.requests(&Defaults::default()).ok()?;
+        let gpus = requests.iter().filter(|(resource, _)| resource.ends_with("/gpu"));
+        Some(gpus.map(|(_, each)| i128::from(*each)).sum::<i128>() * i128::from(holding.unwrap_or(pod_set.count)))
+    };
+    workload.spec.pod_sets.iter().map(of_set).sum()
 }
 
 pub(crate) fn grace_seconds(pod_sets: &[Needs]) -> i64 {
@@ -67,12 +74,13 @@ impl Needs {
         let requests = pod.requests(&Defaults::default()).ok()?;
         let mut amounts: BTreeMap<_, _> =
             requests.into_iter().map(|(resource, each)| (resource, i128::from(each) * count)).collect();
-        // The manager's own count, where it has stated one, includes what LimitRanges and RuntimeClasses add.
-        let stated = workload.status.iter().flat_map(|status| &status.resource_requests);
-        for (resource, total) in
-            stated.filter(|request| request.name == pod_set.name).flat_map(|request| &request.resources)
-        {
-            amounts.insert(resource.clone(), total.amount(resource).ok()?.into());
+        // The manager's own count includes what LimitRanges and RuntimeClasses add, and what its configuration changes.
+        let mut stated = workload.status.iter().flat_map(|status| &status.resource_requests);
+        if let Some(request) = stated.find(|request| request.name == pod_set.name) {
+            amounts.clear();
+            for (resource, total) in &request.resources {
+                amounts.insert(resource.clone(), total.amount(resource).ok()?.into());
+            }
         }
         amounts.insert("pods".to_owned(), count);
         amounts.retain(|_, amount| *amount > 0);

@@ -95,3 +95,21 @@ fn a_cohort_cycle_holds_up_only_its_own_queues() {
     assert_has(&report["unfinished"][0], &json!({"team": "a", "jobs": 2}));
     assert!(report["unfinished"][0]["reason"].as_str().unwrap().contains("its own ancestor"), "{report:#}");
 }
+
+#[test]
+fn jobs_are_charged_as_the_configuration_transforms_them() {
+    let credits = json!([{"name": "example.com/credits", "nominalQuota": 50}]);
+    let flavors = json!([{"name": flavor()["metadata"]["name"], "resources": credits}]);
+    let groups = json!([{"coveredResources": ["example.com/credits"], "flavors": flavors}]);
+    for (factor, wait) in [(5, 0), (10, 3600)] {
+        let rule =
+            json!({"input": "nvidia.com/gpu", "strategy": "Replace", "outputs": {"example.com/credits": factor}});
+        let configuration = json!({
+            "apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
+            "resources": {"transformations": [rule]},
+            "objectRetentionPolicies": {"workloads": {"afterFinished": "0s"}},
+        });
+        let objects = [flavor(), object("ClusterQueue", "a", json!({"resourceGroups": groups})), configuration];
+        assert_eq!(longest_wait(&Bench::new(TWO_JOBS).with_objects(&objects).report(ONE_NODE), "a"), wait);
+    }
+}

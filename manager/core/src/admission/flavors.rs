@@ -72,7 +72,7 @@ pub(super) fn uncovered(shape: &Shape, queue: &Queue) -> Option<String> {
         ));
     }
     let covered = || queue.record.groups.iter().flat_map(|group| &group.resources);
-    let mut requested = shape.pod_sets.iter().filter(|set| set.count > 0).flat_map(|set| set.requests.keys());
+    let mut requested = shape.pod_sets.iter().filter(|set| set.count > 0).flat_map(|set| set.quota().keys());
     let resource = requested.find(|resource| !covered().any(|name| name == *resource))?;
     Some(format!(
         "ClusterQueue {} has no quota for {resource} (it covers {}); add it there or drop the request",
@@ -86,7 +86,7 @@ fn demands<'a>(request: &Request<'a>) -> Vec<Demand<'a>> {
     for (index, (pod_set, count)) in request.shape.pod_sets.iter().zip(&request.counts).enumerate() {
         for group in request.queue.record.groups.iter().filter(|_| *count > 0) {
             let each =
-                |resource: &Name| if **resource == *PODS { Some(1) } else { pod_set.requests.get(resource).copied() };
+                |resource: &Name| if **resource == *PODS { Some(1) } else { pod_set.quota().get(resource).copied() };
             let amounts: Vec<(&Name, i128)> = (group.resources.iter())
                 .filter_map(|resource| Some((resource, i128::from(each(resource)?) * i128::from(*count))))
                 .collect();

@@ -61,7 +61,7 @@ fn covers(grant: &Grant, pod_set: &PodSet) -> bool {
         grant.usage.iter().find(|(counted, _)| *counted.resource == *resource).map_or(0, |(_, amount)| *amount)
     };
     let counts = pod_set.min_count.unwrap_or(pod_set.count).min(pod_set.count)..=pod_set.count;
-    let mut requests = pod_set.requests.iter().filter(|(resource, _)| ***resource != *PODS);
+    let mut requests = pod_set.quota().iter().filter(|(resource, _)| ***resource != *PODS);
     grant.name == pod_set.name
         && counts.contains(&grant.count)
         && requests.all(|(resource, each)| granted(resource) == i128::from(*each) * i128::from(grant.count))

@@ -21,6 +21,7 @@ mod moving;
 mod nodes;
 mod numbering;
 mod proposal;
+mod retention;
 mod running;
 mod slot;
 mod succession;
@@ -64,6 +65,7 @@ impl Core {
             self.step_workload(&mut entry);
             self.step_attempts(&mut entry);
             self.step_job(&mut entry);
+            self.step_retention(&mut entry);
         }
         if entry.is_in_doubt() || entry.is_frozen() {
             self.leave_seat(&mut entry);

@@ -145,6 +145,8 @@ pub struct PodSet {
     pub min_count: Option<u32>,
     /// For one pod, without zero amounts and without `pods`.
     pub requests: Amounts,
+    /// What quota is charged for one pod, where the configuration makes that differ from what its node sets aside.
+    pub charged: Option<Amounts>,
     pub node_selector: Selector,
     /// Alternatives, of which a node must match one if there are any.
     pub node_terms: Vec<NodeTerm>,
@@ -152,4 +154,11 @@ pub struct PodSet {
     pub one_per_node: bool,
     pub topology: TopologyRequest,
     pub grace: Duration,
+}
+
+impl PodSet {
+    /// What one pod needs of quota, besides `pods`.
+    pub fn quota(&self) -> &Amounts {
+        self.charged.as_ref().unwrap_or(&self.requests)
+    }
 }

@@ -3,6 +3,7 @@
 mod admission;
 mod aging;
 mod backfill;
+mod charging;
 mod checks;
 mod cohorts;
 mod economy;
@@ -17,6 +18,7 @@ mod placement;
 mod pod_counts;
 mod preemption;
 mod readiness;
+mod retention;
 mod time_limit;
 mod topology;
 mod workers;

@@ -223,7 +223,7 @@ fn assignment(grant: &Grant) -> PodSetAssignment {
 }
 
 fn request(pod_set: &PodSet) -> PodSetRequest {
-    let resources = pod_set.requests.iter().map(|(resource, each)| {
+    let resources = pod_set.quota().iter().map(|(resource, each)| {
         (resource.to_string(), Quantity::from_amount(resource, i128::from(*each) * i128::from(pod_set.count)))
     });
     PodSetRequest { name: pod_set.name.to_string(), resources: resources.collect() }

@@ -106,6 +106,7 @@ impl World {
                 (job.finish, job.live_pods) = (Some((*outcome, message.clone())), false);
             }
             JobEdit::AwaitPods => unreachable!("no job runs on the manager cluster"),
+            JobEdit::Delete => unreachable!("no scenario has retention"),
         }
         job.templates_mutable = job.suspended && !job.live_pods;
         let hub = &mut self.clusters.hub;

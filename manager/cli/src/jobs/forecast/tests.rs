@@ -145,3 +145,14 @@ fn a_heros_start_does_not_follow_from_its_queues_quota() {
         assert_eq!(fleet.starts(), [("second", start)]);
     }
 }
+
+#[test]
+fn a_job_is_forecast_by_what_the_manager_charges_and_listed_with_what_it_requests() {
+    let mut fleet = Fleet::with_quota(&[("h100", 8)]);
+    fleet.job("now", 8).running("h100", 0).limit(70);
+    let entry = fleet.job("next", 1);
+    entry.pod(&json!({"containers": [{"resources": {"limits": {"example.com/gpu": 2, "rdma/nic": 1}}}]}));
+    entry.workload["status"]["resourceRequests"] = json!([{"name": "main", "resources": {GPU: "6"}}]);
+    assert_eq!(fleet.starts(), [("next", Some(100))]);
+    assert_eq!(fleet.list(None).rows.iter().find(|row| row.name == "next").unwrap().gpus, Some(2));
+}

@@ -13,7 +13,7 @@ use fleetq_core::{
     ClusterQueueRecord, CohortRecord, FlavorRecord, Key, LeaseRecord, LocalQueueRecord, Name, PolicyRecord, Settings,
     Time, some_of,
 };
-use fleetq_crds::{FieldError, excerpt};
+use fleetq_crds::{FieldError, excerpt, pod::Charging};
 use fleetq_manager::offline::{self, Priorities, Record};
 use serde_json::{Value, json};
 
@@ -35,6 +35,7 @@ pub(super) struct Manifests {
     pub(super) policies: BTreeMap<Name, PolicyRecord>,
     pub(super) priorities: Priorities,
     pub(super) settings: Settings,
+    pub(super) charging: Charging,
     /// The file of each object, by its kind and name.
     files: BTreeMap<String, PathBuf>,
 }
@@ -88,7 +89,9 @@ impl Manifests {
 
     fn add(&mut self, object: &Object) -> Result<Vec<String>, Vec<FieldError>> {
         match object.kind.as_str() {
-            "Configuration" => self.settings = offline::settings(&object.body)?,
+            "Configuration" => {
+                (self.settings, self.charging) = (offline::settings(&object.body)?, offline::charging(&object.body)?);
+            }
             "PriorityClass" | "WorkloadPriorityClass" => self.priorities.add(&object.body)?,
             _ => {}
         }

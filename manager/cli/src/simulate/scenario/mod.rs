@@ -5,14 +5,20 @@ mod nodes;
 mod queues;
 mod shares;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{anyhow, bail};
 use fleetq_core::{
     Amounts, CheckController, CheckRecord, CheckRule, Key, Labels, LeaseRecord, Name, NodeRecord, Observation, PodSet,
     Selector, Settings, Time, Toleration, TopologyRecord, TopologyRequest, Within, some_of,
 };
-use fleetq_crds::excerpt;
+use fleetq_crds::{FieldError, excerpt};
+use fleetq_manager::offline;
 
 pub(super) use self::nodes::RACK;
 use super::{
@@ -141,13 +147,21 @@ fn jobs(options: &Options, trace: &Trace, manifests: &Manifests, gpu: &Name) -> 
         };
         let max_clusters = if job.gpus > options.gpus_per_node { job.max_clusters } else { 1 };
         let shape = (job.gpus, max_clusters > 1);
+        let sets = match shapes.entry(shape) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let sets = pod_sets(shape, options, gpu).map(|set| offline::charged(set, &manifests.charging));
+                let fault = |error: FieldError| anyhow!("{}: {}", job.place.within(&trace.files), error.problem);
+                place.insert(sets.collect::<Result<Arc<[PodSet]>, _>>().map_err(fault)?)
+            }
+        };
         Ok(Job {
             place: job.place,
             team: job.team,
             submitted: job.submitted.saturating_sub(first),
             duration: job.duration,
             gpus: job.gpus,
-            pod_sets: shapes.entry(shape).or_insert_with(|| pod_sets(shape, options, gpu)).clone(),
+            pod_sets: sets.clone(),
             priority,
             may_preempt,
             checkpoint_interval: job.checkpoint_interval.or(options.checkpoint_interval).filter(|gap| !gap.is_zero()),
@@ -162,12 +176,12 @@ fn jobs(options: &Options, trace: &Trace, manifests: &Manifests, gpu: &Name) -> 
 
 /// Pods of a whole node each, and one for the rest, so that a job holds just the GPUs that the trace gives it.
 /// The pods of a job that may be split are all alike, so they are the largest that divide both the job and a node.
-fn pod_sets((gpus, may_be_split): (u32, bool), options: &Options, gpu: &Name) -> Arc<[PodSet]> {
+fn pod_sets((gpus, may_be_split): (u32, bool), options: &Options, gpu: &Name) -> impl Iterator<Item = PodSet> {
     let per_node = options.gpus_per_node;
     let divides = |size: &u32| gpus.is_multiple_of(*size) && per_node.is_multiple_of(*size);
     let per_pod = if may_be_split { (1..=per_node).rfind(divides).unwrap_or(1) } else { per_node };
     let sets = [("main", gpus / per_pod, per_pod), ("rest", 1, gpus % per_pod)];
-    let pod_set = |(name, count, each): (&str, u32, u32)| PodSet {
+    let pod_set = move |(name, count, each): (&str, u32, u32)| PodSet {
         name: name.into(),
         count,
         requests: Amounts::from([(gpu.clone(), each.into())]),
@@ -177,7 +191,7 @@ fn pod_sets((gpus, may_be_split): (u32, bool), options: &Options, gpu: &Name) ->
         grace: options.stop_time,
         ..PodSet::default()
     };
-    sets.into_iter().filter(|(_, count, each)| *count > 0 && *each > 0).map(pod_set).collect()
+    sets.into_iter().filter(|(_, count, each)| *count > 0 && *each > 0).map(pod_set)
 }
 
 fn topology(gpus: u32, per_pod: u32, options: &Options) -> TopologyRequest {

@@ -49,7 +49,10 @@ pub(super) fn make_up(options: &Options, trace: &Trace, manifests: &mut Manifest
 pub(super) fn gpu_resource(options: &Options, manifests: &Manifests, notes: &mut Vec<String>) -> anyhow::Result<Name> {
     let groups = manifests.cluster_queues.values().flat_map(|queue| &queue.groups);
     let covered: BTreeSet<&Name> = groups.flat_map(|group| &group.resources).collect();
-    let those = |is_meant: &dyn Fn(&str) -> bool| covered.iter().filter(|name| is_meant(name)).collect::<Vec<_>>();
+    // Jobs may ask for a resource that the Configuration has charged as others.
+    let inputs: Vec<Name> = manifests.charging.transformations.keys().map(|input| input.as_str().into()).collect();
+    let known: BTreeSet<&Name> = covered.iter().copied().chain(&inputs).collect();
+    let those = |is_meant: &dyn Fn(&str) -> bool| known.iter().filter(|name| is_meant(name)).collect::<Vec<_>>();
     let candidates = match &options.gpu_resource {
         Some(wanted) => those(&|name| name == wanted),
         None => Some(those(&|name| name.ends_with("/gpu")))
@@ -59,7 +62,11 @@ pub(super) fn gpu_resource(options: &Options, manifests: &Manifests, notes: &mut
     let [&gpu] = candidates[..] else {
         bail!("set --gpu-resource to what the trace's GPUs stand for; the ClusterQueues cover: {}", some_of(&covered));
     };
-    let others = those(&|name| name != &**gpu && name != "pods");
+    if inputs.contains(gpu) || manifests.charging.excludes(gpu) {
+        notes.push(format!("the Configuration changes how {gpu} is charged, and the report's quotas show {gpu} alone"));
+        return Ok(gpu.clone());
+    }
+    let others: Vec<_> = covered.iter().filter(|name| **name != gpu && ****name != *"pods").collect();
     if !others.is_empty() {
         notes.push(format!("jobs ask for {gpu} only, so the quota for these holds none back: {}", some_of(others)));
     }

@@ -95,6 +95,7 @@ impl<'a> World<'a> {
             worker_patience: patience,
             pods_ready: None,
             explains: false,
+            retention: fleetq_core::Retention::default(),
             ..scenario.settings
         };
         let mut world = Self {

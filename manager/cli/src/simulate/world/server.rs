@@ -56,6 +56,7 @@ impl World<'_> {
             JobEdit::Finish { outcome, message, .. } => job.finish = Some((outcome, message)),
             // These jobs never show a status.
             JobEdit::ClearStatus | JobEdit::Mirror(_) | JobEdit::AwaitPods => return,
+            JobEdit::Delete => unreachable!("the simulator has no retention"),
         }
         job.version += 1;
         self.tell(Observation::Job(key.clone(), Box::new(job)));

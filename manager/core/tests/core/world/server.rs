@@ -113,6 +113,10 @@ impl World {
             Some(stored) if matches!(edit, JobEdit::Mirror(_)) && stored.live_pods => return (None, WriteResult::Done),
             Some(_) => self.writes += 1,
         }
+        if *edit == JobEdit::Delete {
+            self.delete_job(&key.name);
+            return (None, WriteResult::Done);
+        }
         let seen = self.edit_job(&key.name, |job| match edit {
             JobEdit::Start(launch) => {
                 assert!(job.templates_mutable || !job.suspended, "the API server refuses to change these templates");
@@ -138,7 +142,7 @@ impl World {
                     *count = set.min_count.map_or(*count, |_| set.count);
                 }
             }
-            JobEdit::AwaitPods => unreachable!(),
+            JobEdit::AwaitPods | JobEdit::Delete => unreachable!(),
             JobEdit::Mirror(_) => job.live_pods = true,
             JobEdit::Finish { outcome, message, .. } => {
                 (job.finish, job.live_pods) = (Some((*outcome, message.clone())), false);
