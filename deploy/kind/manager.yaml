@@ -14,6 +14,7 @@ kind: ClusterRole
 metadata: {name: fleetq-manager}
 rules:
   - {apiGroups: [batch], resources: [jobs, jobs/status], verbs: [get, list, watch, update]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [delete]} # only for objectRetentionPolicies
   - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads, workloads/status]
@@ -64,6 +65,7 @@ kind: Role
 metadata: {name: fleetq-manager, namespace: kueue-system}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

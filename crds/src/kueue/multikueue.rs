@@ -62,7 +62,7 @@ pub enum LocationType {
     Path,
 }
 
-/// A ClusterProfile. fleetq cannot connect through one.
+/// A ClusterProfile in the manager's namespace.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterProfileReference {

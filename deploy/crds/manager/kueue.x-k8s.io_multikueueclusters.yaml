@@ -40,7 +40,7 @@ spec:
                 description: Where the worker's address and credentials come from.
                 properties:
                   clusterProfileRef:
-                    description: A ClusterProfile. fleetq cannot connect through one.
+                    description: A ClusterProfile in the manager's namespace.
                     properties:
                       name:
                         maxLength: 256

@@ -12,7 +12,6 @@ const OWN_CERTIFICATE: &str = "fleetq makes and renews its own webhook certifica
 const OWN_PLACEMENT: &str = "fleetq picks one worker itself, from the workers' free nodes";
 const OWN_METRICS: &str = "fleetq serves only the metrics of QuotaLeases";
 const BUILT_IN_KINDS: &str = "fleetq queues only its built-in job kinds";
-const EVERY_RESOURCE: &str = "every resource that a pod requests needs quota";
 
 const IGNORED: &[Ignored] = &[
     ("admissionFairSharing", never, "fleetq orders a queue by priority and age, not by past use"),
@@ -23,6 +22,7 @@ const IGNORED: &[Ignored] = &[
     ("health.readinessEndpointName", |name| is_endpoint(name, "readyz"), "readiness is at /readyz"),
     ("integrations.externalFrameworks", is_empty, BUILT_IN_KINDS),
     ("integrations.labelKeysToCopy", is_empty, "fleetq does not copy a job's labels to its Workload"),
+    ("integrations.podOptions", is_empty, "managedJobsNamespaceSelector has taken its place"),
     ("internalCertManagement.enable", |enable| enable == true, OWN_CERTIFICATE),
     ("manageJobsWithoutQueueName", |manage| manage == false, "fleetq queues only jobs with the queue label"),
     (
@@ -33,17 +33,18 @@ const IGNORED: &[Ignored] = &[
     ("metrics.customLabels", is_empty, OWN_METRICS),
     ("metrics.enableClusterQueueResources", |enable| enable == false, OWN_METRICS),
     ("metrics.localQueueMetrics", |local| local["enable"] == false, OWN_METRICS),
-    ("multiKueue.clusterProfile", is_empty, "fleetq connects to workers with kubeconfigs only"),
     ("multiKueue.dispatcherName", is_empty, OWN_PLACEMENT),
     ("multiKueue.externalFrameworks", is_empty, BUILT_IN_KINDS),
     ("multiKueue.gcInterval", never, "fleetq cleans up on workers as soon as it sees the need"),
     ("multiKueue.incrementalDispatcherConfig", is_empty, OWN_PLACEMENT),
-    ("objectRetentionPolicies", is_empty, "a Workload stays until its job is deleted"),
     ("pprofBindAddress", |address| address == "" || address == "0", "fleetq has no Go profiler"),
+    ("queueVisibility", is_empty, "fleetq lists no pending workloads in a ClusterQueue's status"),
     ("resources.deviceClassMappings", is_empty, "fleetq does not charge quota for resource claims"),
-    ("resources.excludeResourcePrefixes", is_empty, EVERY_RESOURCE),
-    ("resources.quotaCheckStrategy", |strategy| strategy == "BlockUndeclared", EVERY_RESOURCE),
-    ("resources.transformations", is_empty, "fleetq charges resources as the pods request them"),
+    (
+        "resources.quotaCheckStrategy",
+        |strategy| strategy == "BlockUndeclared",
+        "every resource needs quota, unless resources.excludeResourcePrefixes names it",
+    ),
     ("tls", is_empty, "the webhook uses the default versions and ciphers of rustls"),
     ("visibilityServer", is_empty, "use kubectl fleetq jobs to see positions in line"),
     ("webhook.certDir", is_empty, OWN_CERTIFICATE),
@@ -86,7 +87,9 @@ fn is_empty(value: &Value) -> bool {
 }
 
 fn has_only_our_gate(gates: &Value) -> bool {
-    gates.as_object().into_iter().flatten().all(|(name, value)| name == NO_WAIT_GATE || value.is_null())
+    const ALWAYS_ON: [&str; 3] = ["MultiKueue", "MultiKueueClusterProfile", "ObjectRetentionPolicies"];
+    let mut gates = gates.as_object().into_iter().flatten();
+    gates.all(|(name, value)| name == NO_WAIT_GATE || value.is_null() || value == true && ALWAYS_ON.contains(&&**name))
 }
 
 fn is_endpoint(name: &Value, ours: &str) -> bool {

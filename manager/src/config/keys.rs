@@ -5,22 +5,25 @@ use serde_json::Value;
 
 use super::scheduling::{FINAL_SHARE, INITIAL_SHARE};
 use super::shape::{
-    Shape::{self, Duration, Flag, Integer, Keys, List, Map, Number, OneOf, Quantity, Text},
+    Review,
+    Shape::{self, Duration, Flag, Integer, Keys, List, Map, Number, OneOf, Quantity, Retired, Text},
     describe,
 };
+use super::v1beta1;
 
 pub(super) fn check(config: &Value) -> Result<(), Vec<FieldError>> {
-    let mut errors = Vec::new();
-    for (key, expected) in [("apiVersion", "config.kueue.x-k8s.io/v1beta2"), ("kind", "Configuration")] {
+    let mut review = Review { is_v1beta1: v1beta1::is_version_of(config), errors: Vec::new() };
+    let version = Some(("apiVersion", "config.kueue.x-k8s.io/v1beta2")).filter(|_| !review.is_v1beta1);
+    for (key, expected) in version.into_iter().chain([("kind", "Configuration")]) {
         if config[key] != expected {
-            errors.push(FieldError::new(key, format!("is {}: write {expected}", describe(&config[key]))));
+            review.errors.push(FieldError::new(key, format!("is {}: write {expected}", describe(&config[key]))));
         }
     }
     // The keys of another kind or version would only bury the real fault.
-    if errors.is_empty() {
-        CONFIGURATION.check(config, "", &mut errors);
+    if review.errors.is_empty() {
+        CONFIGURATION.check(config, "", &mut review);
     }
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
+    if review.errors.is_empty() { Ok(()) } else { Err(review.errors) }
 }
 
 const CONFIGURATION: Shape = Keys(&[
@@ -45,6 +48,7 @@ const CONFIGURATION: Shape = Keys(&[
     ("multiKueue", MULTIKUEUE),
     ("objectRetentionPolicies", RETENTION),
     ("pprofBindAddress", Text),
+    ("queueVisibility", Retired(&QUEUE_VISIBILITY)),
     ("resources", RESOURCES),
     ("tls", Keys(&[("minVersion", Text), ("cipherSuites", TEXTS), ("curvePreferences", List(&Integer))])),
     ("visibilityServer", Keys(&[("bindAddress", Text), ("bindPort", Integer)])),
@@ -69,10 +73,20 @@ const LABEL_SELECTOR: Shape = Keys(&[
 const ADMISSION_FAIR_SHARING: Shape =
     Keys(&[("usageHalfLifeTime", Duration), ("usageSamplingInterval", Duration), ("resourceWeights", Map(&Number))]);
 
-const FAIR_SHARING: Shape = Keys(&[("preemptionStrategies", List(&OneOf(&[FINAL_SHARE, INITIAL_SHARE])))]);
+const FAIR_SHARING: Shape =
+    Keys(&[("enable", Retired(&Flag)), ("preemptionStrategies", List(&OneOf(&[FINAL_SHARE, INITIAL_SHARE])))]);
 
-const INTEGRATIONS: Shape =
-    Keys(&[("frameworks", List(&FRAMEWORK)), ("externalFrameworks", TEXTS), ("labelKeysToCopy", TEXTS)]);
+const INTEGRATIONS: Shape = Keys(&[
+    ("frameworks", List(&FRAMEWORK)),
+    ("externalFrameworks", TEXTS),
+    ("labelKeysToCopy", TEXTS),
+    ("podOptions", Retired(&POD_OPTIONS)),
+]);
+
+const POD_OPTIONS: Shape = Keys(&[("namespaceSelector", LABEL_SELECTOR), ("podSelector", LABEL_SELECTOR)]);
+
+const QUEUE_VISIBILITY: Shape =
+    Keys(&[("clusterQueues", Keys(&[("maxCount", Integer)])), ("updateIntervalSeconds", Integer)]);
 
 const FRAMEWORK: Shape = OneOf(&[
     "batch/job",
@@ -169,6 +183,7 @@ const DEVICE_SOURCE: Shape =
     Keys(&[("name", Text), ("driver", Text), ("deviceSelector", Keys(&[("cel", Keys(&[("expression", Text)]))]))]);
 
 const WAIT_FOR_PODS_READY: Shape = Keys(&[
+    ("enable", Retired(&Flag)),
     ("timeout", Duration),
     ("recoveryTimeout", Duration),
     ("blockAdmission", Flag),

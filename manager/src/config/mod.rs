@@ -7,10 +7,13 @@ mod document;
 mod election;
 mod ignored;
 mod keys;
+mod providers;
+mod resources;
 mod scheduling;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod v1beta1;
 
 use std::{
     fs,
@@ -20,9 +23,11 @@ use std::{
 };
 
 use fleetq_client::election::Rules;
-use fleetq_core::{FairSharing, PodsReadyRules};
-use fleetq_crds::{FieldError, GoDuration, excerpt, selector};
+use fleetq_core::{FairSharing, PodsReadyRules, Retention};
+use fleetq_crds::{FieldError, GoDuration, excerpt, pod::Charging, selector};
 use serde_json::Value;
+
+use crate::workers::AccessProvider;
 
 const OWN_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 const DEFAULT_NAMESPACE: &str = "kueue-system";
@@ -50,6 +55,10 @@ pub struct Settings {
     pub fair_sharing: Option<FairSharing>,
     /// `None` where pods are not waited for.
     pub pods_ready: Option<PodsReadyRules>,
+    pub retention: Retention,
+    pub charging: Charging,
+    /// The only programs that may be run for a ClusterProfile, in order of preference.
+    pub access_providers: Vec<AccessProvider>,
     /// One sentence for each key that is set but that fleetq does not act on.
     pub warnings: Vec<String>,
 }
@@ -84,13 +93,20 @@ impl Settings {
     /// Reads a `Configuration` that has been parsed.
     pub fn from_value(config: &Value) -> Result<Self, Vec<FieldError>> {
         keys::check(config)?;
-        Self::from_checked(config).map_err(|error| vec![error])
+        let upgraded = v1beta1::is_version_of(config).then(|| v1beta1::upgraded(config));
+        Self::from_checked(upgraded.as_ref().unwrap_or(config)).map_err(|error| vec![error])
     }
 
     /// The part that decisions depend on.
     pub fn for_core(&self) -> fleetq_core::Settings {
-        let Self { worker_lost_timeout, fair_sharing, pods_ready, .. } = *self;
-        fleetq_core::Settings { worker_lost_timeout, fair_sharing, pods_ready, ..fleetq_core::Settings::default() }
+        let Self { worker_lost_timeout, fair_sharing, pods_ready, retention, .. } = *self;
+        fleetq_core::Settings {
+            worker_lost_timeout,
+            fair_sharing,
+            pods_ready,
+            retention,
+            ..fleetq_core::Settings::default()
+        }
     }
 
     fn from_checked(config: &Value) -> Result<Self, FieldError> {
@@ -103,6 +119,8 @@ impl Settings {
         let worker_lost_timeout = text(config, "multiKueue.workerLostTimeout", "5m", worker_lost_timeout)?;
         let mut warnings = ignored::warnings(config);
         warnings.extend(election.as_ref().and_then(|rules| election::outlasts(rules, worker_lost_timeout)));
+        let charging = resources::charging(config)?;
+        warnings.extend(resources::warnings(&charging));
         Ok(Self {
             election,
             namespace,
@@ -125,6 +143,9 @@ impl Settings {
             origin: text(config, "multiKueue.origin", "multikueue", label_value)?,
             fair_sharing: scheduling::fair_sharing(config)?,
             pods_ready: scheduling::pods_ready(config)?,
+            retention: scheduling::retention(config),
+            charging,
+            access_providers: providers::allowed(config)?,
             warnings,
         })
     }
@@ -133,6 +154,12 @@ impl Settings {
 /// The value at a dotted path, or null.
 fn at<'a>(config: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(config, |value, key| &value[key])
+}
+
+/// The items of the list at `path`, each with its own path.
+fn items<'a>(config: &'a Value, path: &'a str) -> impl Iterator<Item = (String, &'a Value)> {
+    let items = at(config, path).as_array().into_iter().flatten();
+    items.enumerate().map(move |(index, item)| (format!("{path}[{index}]"), item))
 }
 
 /// Parses the string at `path`, or `default` if it is absent or empty. A problem continues a sentence about the string.

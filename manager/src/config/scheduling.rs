@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleetq_core::{FairSharing, PodsReadyRules};
+use fleetq_core::{FairSharing, PodsReadyRules, Retention};
 use fleetq_crds::{FieldError, GoDuration};
 use serde_json::Value;
 
@@ -51,6 +51,11 @@ pub(super) fn pods_ready(config: &Value) -> Result<Option<PodsReadyRules>, Field
             format!("featureGates.{NO_WAIT_GATE} turns it off: remove one of them"),
         )),
     }
+}
+
+pub(super) fn retention(config: &Value) -> Retention {
+    let after = |key| GoDuration::from(at(config, "objectRetentionPolicies.workloads")[key].as_str()?).to_std().ok();
+    Retention { finished: after("afterFinished"), deactivated: after("afterDeactivatedByKueue") }
 }
 
 /// `None` if it is absent or zero. The times that it is measured from are stored in whole seconds.

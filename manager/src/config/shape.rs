@@ -17,49 +17,63 @@ pub(super) enum Shape {
     Map(&'static Shape),
     /// These keys and no others.
     Keys(&'static [(&'static str, Shape)]),
+    /// The value of a key that only `v1beta1` has.
+    Retired(&'static Shape),
+}
+
+/// One pass over a file.
+pub(super) struct Review {
+    pub(super) is_v1beta1: bool,
+    pub(super) errors: Vec<FieldError>,
 }
 
 impl Shape {
-    pub(super) fn check(&self, value: &Value, path: &str, errors: &mut Vec<FieldError>) {
+    pub(super) fn check(&self, value: &Value, path: &str, review: &mut Review) {
         match (self, value) {
             (_, Value::Null)
-            | (Self::Text, Value::String(_))
+            | (Self::Text | Self::Quantity, Value::String(_))
             | (Self::Flag, Value::Bool(_))
             | (Self::Number | Self::Quantity, Value::Number(_)) => {}
             (Self::Integer, Value::Number(number)) if number.is_i64() => {}
-            (Self::Quantity, Value::String(text)) if fleetq_crds::Quantity::from(text.as_str()).amount("").is_ok() => {}
             (Self::OneOf(choices), Value::String(text)) if choices.contains(&text.as_str()) => {}
             (Self::Duration, Value::String(text)) => {
                 if let Err(error) = GoDuration::from(text.as_str()).to_std() {
-                    errors.push(FieldError::new(path, format!("{} {error}", excerpt(text))));
+                    review.errors.push(FieldError::new(path, format!("{} {error}", excerpt(text))));
                 }
             }
             (Self::List(shape), Value::Array(items)) => {
                 for (index, item) in items.iter().enumerate() {
-                    shape.check(item, &format!("{path}[{index}]"), errors);
+                    shape.check(item, &format!("{path}[{index}]"), review);
                 }
             }
             (Self::Map(shape), Value::Object(entries)) => {
                 for (key, entry) in entries {
-                    shape.check(entry, &child(path, key), errors);
+                    shape.check(entry, &child(path, key), review);
                 }
             }
             (Self::Keys(known), Value::Object(entries)) => {
                 for (key, entry) in entries {
                     if let Some((_, shape)) = known.iter().find(|(name, _)| name == key) {
-                        shape.check(entry, &child(path, key), errors);
+                        shape.check(entry, &child(path, key), review);
                     } else {
-                        let problem =
-                            format!("is not a known key: check its indentation, or use one of {}", names(known));
-                        errors.push(FieldError::new(child(path, key), problem));
+                        let problem = format!("is not a known key: {}", mend(key, &names(known, review)));
+                        review.errors.push(FieldError::new(child(path, key), problem));
                     }
                 }
             }
-            _ => errors.push(FieldError::new(path, format!("is {}: write {}", describe(value), self.expected()))),
+            (Self::Retired(shape), _) if review.is_v1beta1 => shape.check(value, path, review),
+            (Self::Retired(_), _) => {
+                let problem = "is not a known key in v1beta2: remove it, or write the file as v1beta1";
+                review.errors.push(FieldError::new(path, problem));
+            }
+            _ => {
+                let problem = format!("is {}: write {}", describe(value), self.expected(review));
+                review.errors.push(FieldError::new(path, problem));
+            }
         }
     }
 
-    fn expected(&self) -> String {
+    fn expected(&self, review: &Review) -> String {
         match self {
             Self::Text => "a string, in quotes".to_owned(),
             Self::Flag => "true or false, without quotes".to_owned(),
@@ -70,13 +84,25 @@ impl Shape {
             Self::OneOf(choices) => format!("one of {}", choices.join(", ")),
             Self::List(_) => "a list".to_owned(),
             Self::Map(_) => "a map".to_owned(),
-            Self::Keys(known) => format!("a map with some of the keys {}", names(known)),
+            Self::Keys(known) => format!("a map with some of the keys {}", names(known, review).join(", ")),
+            Self::Retired(shape) => shape.expected(review),
         }
     }
 }
 
-fn names(known: &[(&str, Shape)]) -> String {
-    known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+fn names(known: &[(&'static str, Shape)], review: &Review) -> Vec<&'static str> {
+    let valid = known.iter().filter(|(_, shape)| review.is_v1beta1 || !matches!(shape, Shape::Retired(_)));
+    valid.map(|(name, _)| *name).collect()
+}
+
+/// Names the nearest valid key, if a slip of the fingers could explain the difference.
+fn mend(key: &str, valid: &[&str]) -> String {
+    let typed: String = key.chars().take(64).collect::<String>().to_lowercase();
+    let distances = valid.iter().map(|name| (strsim::damerau_levenshtein(&typed, &name.to_lowercase()), *name));
+    match distances.min().filter(|(distance, name)| *distance <= name.len().div_ceil(3)) {
+        Some((_, nearest)) => format!("did you mean {nearest}?"),
+        None => format!("check its indentation, or use one of {}", valid.join(", ")),
+    }
 }
 
 fn child(path: &str, key: &str) -> String {

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use fleetq_client::election::{Rules, Timing};
-use fleetq_core::{FairSharing, PodsReadyRules};
+use fleetq_core::{FairSharing, PodsReadyRules, Retention};
+use fleetq_crds::pod::Charging;
 
 use super::{ConfigError, Settings};
 
@@ -85,6 +86,9 @@ fn every_key_that_is_acted_on_reaches_the_settings() {
             longest_backoff: Duration::from_secs(9),
             most_requeues: Some(0),
         }),
+        retention: Retention::default(),
+        charging: Charging::default(),
+        access_providers: Vec::new(),
         warnings: Vec::new(),
     };
     assert_eq!(load(body).unwrap(), expected);
@@ -123,11 +127,89 @@ fn the_address_zero_turns_the_health_endpoints_or_the_metrics_off() {
 }
 
 #[test]
-fn every_misspelt_key_is_named_with_the_valid_ones() {
-    let message = refusal("multiKueue: {workerLostTimout: 1m}\nresources: {transformations: [{inputs: a}]}");
-    assert!(message.contains("multiKueue.workerLostTimout: is not a known key"), "{message}");
-    assert!(message.contains("one of workerLostTimeout, origin"), "{message}");
-    assert!(message.contains("resources.transformations[0].inputs"), "{message}");
+fn every_misspelt_key_is_named_with_the_nearest_valid_one_or_else_with_all() {
+    let message = refusal(
+        "multiKueue: {workerLostTimout: 1m}\nresources: {transformations: [{inputs: a}]}\nwebhook: {prot: 1}\n\
+         wait_for_pods_ready: {}\nFairSharing: {}\nhealth: {bindAddress: ':80'}",
+    );
+    for expected in [
+        "multiKueue.workerLostTimout: is not a known key: did you mean workerLostTimeout?",
+        "resources.transformations[0].inputs: is not a known key: did you mean input?",
+        "did you mean port?",
+        "did you mean waitForPodsReady?",
+        "did you mean fairSharing?",
+        "health.bindAddress: is not a known key: check its indentation, or use one of healthProbeBindAddress, read",
+    ] {
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_v1beta1_file_has_its_own_switches_and_defaults() {
+    let old =
+        |body: &str| load_bytes(format!("{}namespace: fleet\n{body}", HEADER.replace("beta2", "beta1")).as_bytes());
+    let off = load("featureGates: {DisableWaitForPodsReady: true}").unwrap();
+    for body in ["", "fairSharing: {enable: false}\nwaitForPodsReady: {timeout: 5m}"] {
+        assert_eq!(old(body).unwrap(), off);
+    }
+    let on = "fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}\n\
+              waitForPodsReady: {blockAdmission: true}";
+    assert_eq!(old("fairSharing: {enable: true}\nwaitForPodsReady: {enable: true}").unwrap(), load(on).unwrap());
+    assert!(
+        !old("waitForPodsReady: {enable: true, blockAdmission: false}").unwrap().pods_ready.unwrap().block_admission
+    );
+
+    let retired =
+        "queueVisibility: {updateIntervalSeconds: 5}\nintegrations: {podOptions: {podSelector: {matchLabels: {a: b}}}}";
+    assert_eq!(old(retired).unwrap().warnings.len(), 2);
+    assert!(refusal(retired).contains("queueVisibility: is not a known key in v1beta2"));
+    assert!(old("fairSharing: {enabled: true}").unwrap_err().to_string().contains("did you mean enable?"));
+}
+
+#[test]
+fn retention_tells_zero_from_absent() {
+    let settings =
+        load("objectRetentionPolicies: {workloads: {afterFinished: 0s, afterDeactivatedByKueue: null}}").unwrap();
+    assert_eq!(settings.for_core().retention, Retention { finished: Some(Duration::ZERO), deactivated: None });
+    let settings = load("objectRetentionPolicies: {workloads: {afterDeactivatedByKueue: 1h}}").unwrap();
+    assert_eq!(settings.retention, Retention { finished: None, deactivated: Some(Duration::from_hours(1)) });
+    assert!(settings.warnings.is_empty());
+}
+
+#[test]
+fn exclusions_and_transformations_reach_the_charge() {
+    let body = "resources:\n  excludeResourcePrefixes: [rdma/]\n  transformations:\n\
+                \x20 - {input: a.io/mig, strategy: Replace, outputs: {a.io/vram: 5Gi, a.io/credits: 0.5}}\n\
+                \x20 - {input: a.io/cores, multiplyBy: a.io/mig, outputs: {a.io/credits: 1e1, a.io/vram: '-1Gi'}}";
+    let amounts = |pairs: [(&str, i64); 3]| pairs.map(|(resource, amount)| (resource.to_owned(), amount)).into();
+    let settings = load(body).unwrap();
+    let charge = settings.charging.charge(&amounts([("a.io/mig", 2), ("a.io/cores", 3), ("rdma/nic", 1)]));
+    assert_eq!(charge, Ok(Some(amounts([("a.io/cores", 3), ("a.io/credits", 61), ("a.io/vram", 4 << 30)]))));
+    assert!(settings.warnings.is_empty());
+    assert_eq!(warned_keys(&body.replace("rdma/", "a.io/m")), ["resources.transformations"]);
+}
+
+#[test]
+fn access_providers_are_read_under_both_names_and_never_shown() {
+    let entry = "{name: cloud, execConfig: {apiVersion: client.authentication.k8s.io/v1, command: /bin/login, \
+                 args: [hunter2], env: [{name: KEY, value: hunter2}], provideClusterInfo: true}}";
+    let listed = |lists: String| format!("multiKueue: {{clusterProfile: {{{lists}}}}}");
+    let settings = load(&listed(format!("accessProviders: [{entry}]"))).unwrap();
+    assert_eq!(settings, load(&listed(format!("credentialsProviders: [{entry}]"))).unwrap());
+    let [provider] = &settings.access_providers[..] else { panic!("{settings:?}") };
+    assert_eq!((&*provider.command, &*provider.args[0], &*provider.env[0].1), ("/bin/login", "hunter2", "hunter2"));
+    assert!(provider.provides_cluster_info && settings.warnings.is_empty());
+    assert!(!format!("{settings:?}").contains("hunter2"));
+    for (lists, expected) in [
+        (format!("accessProviders: [{entry}, {entry}]"), "accessProviders[1].name: \"cloud\" is listed twice"),
+        (format!("accessProviders: [{entry}], credentialsProviders: [{entry}]"), "move its entries there"),
+        (format!("accessProviders: [{}]", entry.replace("/bin/login", "''")), "[0].execConfig.command: is missing"),
+        (format!("accessProviders: [{}]", entry.replace("/v1", "/v2")), "[0].execConfig.apiVersion: is"),
+        (format!("accessProviders: [{}]", entry.replace("KEY", "''")), "[0].execConfig.env[0].name: is missing"),
+    ] {
+        let message = refusal(&listed(lists));
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+    }
 }
 
 #[test]
@@ -145,6 +227,13 @@ fn a_bad_value_is_named_with_its_mend() {
         ("waitForPodsReady: {requeuingStrategy: {backoffLimitCount: -1}}", "backoffLimitCount: is -1: write 0 to"),
         ("waitForPodsReady: {requeuingStrategy: {backoffMaxSeconds: 2147483648}}", "backoffMaxSeconds: is 2147483648"),
         ("waitForPodsReady: {}\nfeatureGates: {DisableWaitForPodsReady: true}", "remove one of them"),
+        ("resources: {excludeResourcePrefixes: ['']}", "excludeResourcePrefixes[0]: is empty"),
+        ("resources: {transformations: [{strategy: Retain}]}", "transformations[0].input: \"\" is not the name"),
+        ("resources: {transformations: [{input: a}, {input: a}]}", "[1].input: \"a\" has two transformations"),
+        ("resources: {transformations: [{input: a, outputs: {pods: 2}}]}", "[0].outputs[\"pods\"]: is pods"),
+        ("resources: {transformations: [{input: a, outputs: {b: 5GB}}]}", "\"5GB\" is not a quantity"),
+        ("resources: {transformations: [{input: a, outputs: {b: 1Pi}}]}", "\"1Pi\" is too large"),
+        ("objectRetentionPolicies: {workloads: {afterFinished: 7d}}", "afterFinished: \"7d\" is not a duration"),
         ("webhook: {port: 70000}", "webhook.port: 70000 is not a port"),
         ("webhook: {port: '9443'}", "webhook.port: is \"9443\": write a whole number, without quotes"),
         ("webhook: {host: '127.0.0.1:9443'}", "webhook.host: \"127.0.0.1:9443\" is not an IP address"),
@@ -215,7 +304,7 @@ fn a_file_that_is_no_configuration_is_refused_with_the_cause() {
         (vec![b'#'; 1024 * 1024 + 1], "larger than 1 MiB"),
         (format!("{HEADER}---\n{HEADER}").into_bytes(), "it has 2 YAML documents"),
         (format!("{HEADER}namespace: a\nnamespace: b").into_bytes(), "line 4"),
-        (HEADER.replace("v1beta2", "v1beta1").into_bytes(), "write config.kueue.x-k8s.io/v1beta2"),
+        (HEADER.replace("v1beta2", "v1alpha1").into_bytes(), "write config.kueue.x-k8s.io/v1beta2"),
         (b"apiVersion: v1\nkind: ConfigMap".to_vec(), "kind: is \"ConfigMap\": write Configuration"),
     ] {
         let message = load_bytes(&bytes).unwrap_err().to_string();

@@ -83,7 +83,8 @@ impl Engine {
     ) -> Self {
         let ((to_inputs, inputs), (to_events, worker_events)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
         let worker_lost_timeout = settings.worker_lost_timeout;
-        let workers = Workers::new(
+        let workers = Workers::allowing(
+            &settings.access_providers,
             client.clone(),
             settings.namespace.clone(),
             kubeconfig_dir,
@@ -94,7 +95,7 @@ impl Engine {
             core: Core::new(settings.for_core()),
             clock: Clock::start(),
             store: Store::default(),
-            classes: Classes::default(),
+            classes: Classes { charging: settings.charging.clone(), ..Classes::default() },
             own_namespace: settings.namespace.clone(),
             watches: Watches::start(&client, to_inputs),
             inputs,

@@ -169,10 +169,11 @@ pub(crate) fn cluster_set(config: &kueue::MultiKueueConfig) -> Vec<Name> {
 }
 
 pub(crate) fn source(cluster: &kueue::MultiKueueCluster) -> Source {
-    match &cluster.spec.cluster_source.kube_config {
+    let kueue::ClusterSource { kube_config, cluster_profile_ref } = &cluster.spec.cluster_source;
+    match kube_config {
         Some(file) if file.location_type == kueue::LocationType::Path => Source::Path(file.location.clone()),
         Some(secret) => Source::Secret(secret.location.clone()),
-        None => Source::ClusterProfile,
+        None => Source::ClusterProfile(cluster_profile_ref.clone().unwrap_or_default().name),
     }
 }
 

@@ -26,9 +26,18 @@ impl Fault {
         Self::new("InsecureKubeConfig", message)
     }
 
-    pub(super) fn cluster_profile() -> Self {
-        let message = "spec.clusterSource.clusterProfileRef is not supported; use spec.clusterSource.kubeConfig";
+    pub(super) fn bad_profile(message: String) -> Self {
+        Self::new("BadClusterProfile", message)
+    }
+
+    pub(super) fn no_providers() -> Self {
+        let message = "the manager's configuration allows no credential plugin for ClusterProfiles; list one under \
+                       multiKueue.clusterProfile.accessProviders, or use spec.clusterSource.kubeConfig";
         Self::new("MultiKueueClusterProfileFeatureDisabled", message)
+    }
+
+    pub(super) fn rejected_credentials() -> Self {
+        Self::new("Unauthorized", "the worker rejects the kubeconfig's credentials; renew them")
     }
 
     pub(super) fn stuck_watch() -> Self {
@@ -49,7 +58,7 @@ impl Fault {
         // What a worker says is not logged either: it has seen our token.
         tracing::debug!(code = error.code(), error = error.code().is_none().then(|| error.message()), "a call failed");
         match error.code() {
-            Some(401) => Self::new("Unauthorized", "the worker rejects the kubeconfig's credentials; renew them"),
+            Some(401) => Self::rejected_credentials(),
             Some(403) => Self::new(
                 "Unauthorized",
                 "the kubeconfig's user may not list and watch assignments, capacityslices and heartbeats of \

@@ -6,9 +6,10 @@ use std::time::Duration;
 use fleetq_client::{Change, Filter, Watch};
 use k8s_openapi::ByteString;
 use serde::Deserialize;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::fault::Fault;
+use super::profile::ProfileReader;
 use super::{Places, Source, confined_file};
 
 /// Files are polled, because a mounted Secret changes by a swap of links that file notifications do not follow.
@@ -17,7 +18,7 @@ const POLL_PERIOD: Duration = Duration::from_secs(1);
 /// A kubeconfig that has not been screened. It has no `Debug`, so it cannot reach a log.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Kubeconfig {
-    /// Names the Secret or the file, for messages.
+    /// Names the Secret, the file or the ClusterProfile, for messages.
     pub(super) origin: String,
     pub(super) bytes: Vec<u8>,
 }
@@ -29,12 +30,14 @@ pub(super) struct Kubeconfigs {
     sources: watch::Receiver<Source>,
     reader: Reader,
     last: Option<Reading>,
+    rejections: Arc<Notify>,
 }
 
 enum Reader {
     Secret(Box<SecretReader>),
     File { location: Arc<str>, polled: bool },
-    ClusterProfile { told: bool },
+    Profile(Box<ProfileReader>),
+    NoProviders { told: bool },
 }
 
 /// Watches one Secret by name, so that the manager is sent no other.
@@ -58,16 +61,27 @@ struct SecretData {
 impl Kubeconfigs {
     pub(super) fn new(places: Places, mut sources: watch::Receiver<Source>) -> Self {
         let reader = Reader::new(&places, &sources.borrow_and_update());
-        Self { places, sources, reader, last: None }
+        Self { places, sources, reader, last: None, rejections: Arc::default() }
+    }
+
+    /// To be notified whenever the worker rejects the credentials.
+    pub(super) fn rejections(&self) -> Arc<Notify> {
+        Arc::clone(&self.rejections)
     }
 
     /// The first reading, and after that each one that differs from the one before.
     pub(super) async fn next(&mut self) -> Reading {
         loop {
+            let is_renewable = matches!(self.reader, Reader::Profile(_));
             tokio::select! {
                 biased;
                 Ok(()) = self.sources.changed() => {
                     self.reader = Reader::new(&self.places, &self.sources.borrow_and_update());
+                }
+                () = self.rejections.notified(), if is_renewable => {
+                    if let Reader::Profile(profile) = &mut self.reader {
+                        profile.renew();
+                    }
                 }
                 reading = self.reader.next(&self.places) => {
                     if self.last.as_ref() != Some(&reading) {
@@ -88,7 +102,8 @@ impl Reader {
                 heard: false,
             })),
             Source::Path(location) => Self::File { location: location.as_str().into(), polled: false },
-            Source::ClusterProfile => Self::ClusterProfile { told: false },
+            Source::ClusterProfile(_) if places.providers.is_empty() => Self::NoProviders { told: false },
+            Source::ClusterProfile(name) => Self::Profile(Box::new(ProfileReader::new(places, name))),
         }
     }
 
@@ -107,11 +122,12 @@ impl Reader {
                     Err(_) => Err(Fault::bad_kubeconfig(format!("{origin}: reading it was cut short"))),
                 }
             }
-            Self::ClusterProfile { told } => {
+            Self::Profile(profile) => profile.next().await,
+            Self::NoProviders { told } => {
                 if std::mem::replace(told, true) {
                     std::future::pending::<()>().await;
                 }
-                Err(Fault::cluster_profile())
+                Err(Fault::no_providers())
             }
         }
     }

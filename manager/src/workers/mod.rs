@@ -1,13 +1,15 @@
 //! Connections to workers. One task owns each, so a worker that hangs delays no other.
 //!
 //! ```text
-//! Secret or file ─kubeconfig─▶ task ─client─▶ session ─events─▶ outlet ─▶ the manager
+//! Secret, file or ClusterProfile ─kubeconfig─▶ task ─client─▶ session ─events─▶ outlet ─▶ the manager
 //! ```
 
 mod confined_file;
 mod fault;
 mod kubeconfig;
 mod outlet;
+mod plugin;
+mod profile;
 mod pulse;
 mod roll_call;
 mod session;
@@ -29,6 +31,7 @@ use tracing::Instrument;
 
 use self::kubeconfig::Kubeconfigs;
 use self::outlet::{Gate, Outlet};
+pub use self::plugin::AccessProvider;
 use self::task::Task;
 
 /// Where a worker's kubeconfig is.
@@ -38,7 +41,8 @@ pub enum Source {
     Secret(String),
     /// In this file, which must be inside the kubeconfig folder. A relative path starts there.
     Path(String),
-    ClusterProfile,
+    /// To be made from this ClusterProfile, in the manager's namespace, and from what a plugin prints.
+    ClusterProfile(String),
 }
 
 /// What a worker's task reports.
@@ -84,6 +88,8 @@ struct Registry {
 #[derive(Clone)]
 struct Places {
     secrets: Api,
+    profiles: Api,
+    providers: Arc<[AccessProvider]>,
     namespace: Arc<str>,
     folder: Arc<Path>,
 }
@@ -97,8 +103,7 @@ struct Worker {
 }
 
 impl Workers {
-    /// Workers are written to only during `manager`'s term.
-    #[expect(clippy::needless_pass_by_value, reason = "a constructor that is given everything it keeps")]
+    /// Workers are written to only during `manager`'s term. No credential plugin is allowed.
     pub fn new(
         manager: Client,
         namespace: String,
@@ -106,8 +111,26 @@ impl Workers {
         probe_period: Duration,
         events: mpsc::Sender<(Arc<str>, WorkerEvent)>,
     ) -> Self {
-        let secrets = manager.api::<Secret>(Some(&namespace));
-        let places = Places { secrets, namespace: namespace.into(), folder: kubeconfig_dir.into() };
+        Self::allowing(&[], manager, namespace, kubeconfig_dir, probe_period, events)
+    }
+
+    /// As [`Workers::new`], with the plugins that may be run for ClusterProfiles.
+    #[expect(clippy::needless_pass_by_value, reason = "a constructor that is given everything it keeps")]
+    pub fn allowing(
+        providers: &[AccessProvider],
+        manager: Client,
+        namespace: String,
+        kubeconfig_dir: PathBuf,
+        probe_period: Duration,
+        events: mpsc::Sender<(Arc<str>, WorkerEvent)>,
+    ) -> Self {
+        let places = Places {
+            secrets: manager.api::<Secret>(Some(&namespace)),
+            profiles: manager.api_of(&profile::resource(), Some(&namespace)),
+            providers: providers.into(),
+            namespace: namespace.into(),
+            folder: kubeconfig_dir.into(),
+        };
         Self(Arc::new(Registry { workers: DashMap::new(), places, probe_period, term: manager.term().clone(), events }))
     }
 

@@ -1,10 +1,12 @@
 //! A worker's task: for each kubeconfig a client, and for each client one session after another.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fleetq_client::election::Term;
 use fleetq_client::{Backoff, Client, Options};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -25,14 +27,16 @@ pub(super) struct Task {
     term: Term,
     /// Nothing is reported until this is cancelled.
     standby: CancellationToken,
+    rejections: Arc<Notify>,
 }
 
 impl Task {
     pub(super) fn new(outlet: Outlet, probe_period: Duration, term: Term, standby: CancellationToken) -> Self {
-        Self { outlet, watches: None, probe_period, term, standby }
+        Self { outlet, watches: None, probe_period, term, standby, rejections: Arc::default() }
     }
 
     pub(super) async fn run(mut self, mut kubeconfigs: Kubeconfigs) {
+        self.rejections = kubeconfigs.rejections();
         let mut reading = kubeconfigs.next().await;
         loop {
             reading = tokio::select! {
@@ -79,6 +83,9 @@ impl Task {
             }
             watches.stop();
             was_stuck = fault == Fault::stuck_watch();
+            if fault == Fault::rejected_credentials() {
+                self.rejections.notify_one();
+            }
             self.outlet.unusable(fault);
             self.outlet.flush().await;
             // Counted from the attempt's start: one that waited out a deadline has paused long enough.

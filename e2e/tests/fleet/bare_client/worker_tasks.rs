@@ -204,7 +204,7 @@ fn a_file_takes_effect_when_it_changes_and_so_does_another_source() {
         replace("users: 'unfinished".to_owned())?;
         bench.unusable("BadKubeConfig", "YAML").await?;
 
-        bench.workers.ensure(WORKER, Source::ClusterProfile);
+        bench.workers.ensure(WORKER, Source::ClusterProfile(WORKER.to_owned()));
         bench.unusable("MultiKueueClusterProfileFeatureDisabled", "kubeConfig").await?;
         store(t, "other", "kubeconfig", &direct(t, User::Dispatcher)).await?;
         bench.workers.ensure(WORKER, Source::Secret("other".to_owned()));

@@ -2,6 +2,7 @@
 
 mod checks;
 mod clean_exits;
+mod configured;
 mod deletions;
 mod dispatch;
 mod edits;
