@@ -57,6 +57,10 @@ pub struct AssignmentSpec {
     /// On hold: the Assignments that are to stop, whose room and ResourceQuota this one may count on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
+    /// Start nothing, and take over the copy of the job that MultiKueue has left here. There is no manifest then, and
+    /// `podSets` is empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopts: bool,
     /// The job as JSON text, which the API server stores without walking or pruning it.
     pub manifest: String,
 }
@@ -163,6 +167,9 @@ pub struct AssignmentStatus {
     /// The status of the job here, as JSON text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_status: Option<String>,
+    /// For an adopted job: where its pods are. This is booked in place of `spec.podSets`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pod_sets: Vec<PodSetPlacement>,
     /// What keeps pods from running now: one entry for each reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub troubles: Vec<Trouble>,
@@ -221,3 +228,5 @@ pub struct Trouble {
 pub const NO_ROOM: &str = "NoRoom";
 /// The reason of a refusal because the Assignment's beat is too old, which says nothing about the job.
 pub const STALE_BEAT: &str = "StaleBeat";
+/// The reason of a refusal to adopt, because MultiKueue has left no copy of the job here.
+pub const NOTHING_TO_ADOPT: &str = "NothingToAdopt";

@@ -39,6 +39,11 @@ spec:
           spec:
             description: "One attempt of one workload. Internal to fleetq: the manager writes it and the shim carries it out."
             properties:
+              adopts:
+                description: |-
+                  Start nothing, and take over the copy of the job that MultiKueue has left here. There is no manifest then, and
+                  `podSets` is empty.
+                type: boolean
               attempt:
                 description: Grows with every attempt of a job.
                 format: int64
@@ -289,6 +294,46 @@ spec:
                 - null
                 nullable: true
                 type: string
+              podSets:
+                description: "For an adopted job: where its pods are. This is booked in place of `spec.podSets`."
+                items:
+                  description: The nodes booked for one pod set.
+                  properties:
+                    name:
+                      type: string
+                    nodes:
+                      description: "In rank order: the first node takes the lowest ranks."
+                      items:
+                        description: Room for some pods on one node.
+                        properties:
+                          name:
+                            type: string
+                          pods:
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - name
+                        - pods
+                        type: object
+                      type: array
+                    ranked:
+                      description: >-
+                        Whether a pod waits for the node of its rank, and does not take another's place
+                        that happens to be free.
+                      type: boolean
+                    requests:
+                      additionalProperties:
+                        format: int64
+                        type: integer
+                      description: What is booked for each pod, besides one of the node's pod slots.
+                      type: object
+                  required:
+                  - name
+                  - nodes
+                  - requests
+                  type: object
+                type: array
               podsReady:
                 description: Whether every pod that the job needs is ready or has succeeded.
                 type: boolean

@@ -109,6 +109,8 @@ pub struct NewAssignment {
     pub placement: Placement,
     pub frozen: Frozen,
     pub beat: i64,
+    /// It has no launch, and takes over the job that MultiKueue has left on its worker.
+    pub adopts: bool,
 }
 
 /// A Kubernetes Event on a job, or on a Workload that has none.

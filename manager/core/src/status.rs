@@ -14,6 +14,8 @@ pub struct Status {
     pub last_attempt: u64,
     /// Attempts that have given up their quota, and may still run.
     pub earlier: Vec<EarlierAttempt>,
+    /// Until fleetq has stored anything: the worker that MultiKueue admitted it on, or those that it had nominated.
+    pub left_on: Vec<Name>,
     pub bars: Vec<Bar>,
     /// The latest eviction, until the next reservation.
     pub eviction: Option<Eviction>,

@@ -9,7 +9,9 @@ use fleetq_core::{
     Debits, Failover, Frozen, KindRef, Lessons, NodeRecord, Part, Placement, PodCounts, PodSetPlacement, PodsReport,
     Progress, Told, WorkerNews,
 };
-use fleetq_crds::fleet::{self, Assignment, AssignmentSpec, Desired, NO_ROOM, NodeCapacity, Phase, STALE_BEAT};
+use fleetq_crds::fleet::{
+    self, Assignment, AssignmentSpec, Desired, NO_ROOM, NOTHING_TO_ADOPT, NodeCapacity, Phase, STALE_BEAT,
+};
 use kube::ResourceExt;
 
 use super::digest;
@@ -58,7 +60,8 @@ fn placement(assignment: &Assignment) -> (Placement, PodCounts) {
         reclaimable.extend((total > 0).then(|| (set.name.as_str().into(), total)));
         PodSetPlacement { name: set.name.as_str().into(), requests: amounts(&set.requests), nodes }
     };
-    let placement = assignment.spec.pod_sets.iter().map(pod_set).collect();
+    let adopted = assignment.status.as_ref().filter(|_| assignment.spec.adopts).map(|status| &status.pod_sets);
+    let placement = adopted.unwrap_or(&assignment.spec.pod_sets).iter().map(pod_set).collect();
     (placement, reclaimable)
 }
 
@@ -145,6 +148,7 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         last_checkpoint: status.last_checkpoint,
         saved: status.saved,
         saves: status.saves,
+        found_nothing: reason == NOTHING_TO_ADOPT,
     }
 }
 

@@ -136,6 +136,7 @@ pub fn assignment_spec(
         attempt: id.number.cast_signed(),
         part: new.part.map(api_part),
         desired: match (&new.launch, &new.hold) {
+            (None, _) if new.adopts => Desired::Run,
             (None, _) => Desired::Stop,
             (Some(_), Some(_)) => Desired::Hold,
             (Some(_), None) => Desired::Run,
@@ -147,6 +148,7 @@ pub fn assignment_spec(
         charge: fleet::Charge { cluster_queue: new.charge.cluster_queue.to_string(), usage: usage.collect() },
         pod_sets: pod_sets(core, key, &new.placement),
         replaces: new.hold.iter().flatten().map(assignment_name).collect(),
+        adopts: new.adopts,
         manifest,
     }
 }

@@ -68,6 +68,11 @@ pub(super) async fn perform(client: &Client, action: Action) -> Reply {
             attempt,
             result: noted(call_job(client, &key, call).await, "a call on a job", &key.to_string()),
         },
+        Action::Adopt(adoption) => {
+            let result =
+                noted(super::adoption::sweep(client, &adoption).await, "adopting a job", &adoption.key.to_string());
+            Reply::Adopted { attempt: adoption.attempt, result }
+        }
         Action::ReadCreateFailure { attempt, namespace, job_uid } => {
             Reply::CreateFailure { attempt, result: create_failure(client, &namespace, &job_uid).await }
         }

@@ -1,5 +1,6 @@
 //! Connects the [machine](crate::machine) to a cluster. It decides nothing.
 
+mod adoption;
 mod calls;
 mod clock;
 mod lanes;

@@ -99,6 +99,8 @@ pub enum Action {
         key: JobKey,
         call: JobCall,
     },
+    /// Gives the Assignment's label to the copy of a job that MultiKueue has left here, and to its pods.
+    Adopt(Adoption),
     /// Reads why the job's controller last failed to create a pod.
     ReadCreateFailure {
         attempt: String,
@@ -112,6 +114,24 @@ pub enum Action {
         uid: String,
         call: PodCall,
     },
+}
+
+#[derive(Clone, Debug)]
+pub struct Adoption {
+    pub attempt: String,
+    /// The Assignment's, which becomes the copy's owner.
+    pub uid: String,
+    pub key: JobKey,
+    /// The Workload on the manager cluster, which MultiKueue names on the copy.
+    pub workload: String,
+}
+
+/// What an [`Adoption`] has found.
+#[derive(Clone, Copy, Debug)]
+pub struct Found {
+    pub job: bool,
+    /// Whether any pod with the Assignment's label has yet to end.
+    pub live_pods: bool,
 }
 
 /// How soon an [`Action`] that has not been sent yet must be.
@@ -205,6 +225,10 @@ pub enum Reply {
     Job {
         attempt: String,
         result: Result<Option<Box<Job>>, CallError>,
+    },
+    Adopted {
+        attempt: String,
+        result: Result<Found, CallError>,
     },
     CreateFailure {
         attempt: String,

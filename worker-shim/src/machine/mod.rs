@@ -161,6 +161,7 @@ impl Shim {
                 roster.edit(&attempt, |attempt| attempt.reported(&version, result, now));
             }
             Reply::Job { attempt, result } => roster.edit(&attempt, |attempt| attempt.job_replied(result, now)),
+            Reply::Adopted { attempt, result } => roster.edit(&attempt, |attempt| attempt.swept(result, now)),
             Reply::CreateFailure { attempt, result } => {
                 roster.edit(&attempt, |attempt| attempt.create_failure_read(result));
             }

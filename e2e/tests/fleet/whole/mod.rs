@@ -1,5 +1,6 @@
 //! The whole product as its users meet it: the manager, the shims and real control planes.
 
+mod adoption;
 mod checks;
 mod clean_exits;
 mod configured;

@@ -127,6 +127,7 @@ impl Core {
             placement,
             frozen: attempt.frozen,
             beat,
+            adopts: false,
         }))
     }
 

@@ -172,6 +172,7 @@ impl Entry {
         let decides = self.unfinished_job().is_some()
             && self.result().is_some_and(|(decisive, _)| attempt.is_beside(&decisive.id));
         decides
+            || self.awaits_adoption()
             || self.stored_stake().is_some_and(|held| attempt.serves(held))
             || self.moves_to(attempt).is_some()
             || self.remembers(attempt)

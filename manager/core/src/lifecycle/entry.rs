@@ -272,7 +272,7 @@ impl Entry {
 
     pub(super) fn is_frozen(&self) -> bool {
         let unreadable = self.workload.as_ref().is_some_and(|workload| workload.unreadable && !workload.deleting);
-        unreadable && self.unfinished_job().is_some()
+        unreadable && self.unfinished_job().is_some() || self.awaits_adoption()
     }
 
     /// Whether nothing is left to do or to remember.

@@ -1,6 +1,7 @@
 //! The life cycle of one workload. An [`Entry`] holds all that is known of it, and each look at an entry derives the
 //! next write for each of its objects from that alone, so a restart between any two writes loses nothing.
 
+mod adoption;
 mod assignment;
 mod attempt;
 mod attempts;
@@ -52,6 +53,8 @@ impl Core {
         self.track_bars(&mut entry);
         if entry.is_in_doubt() {
             self.verify(&mut entry);
+        } else if entry.awaits_adoption() {
+            self.step_adoption(&mut entry);
         } else if entry.is_frozen() {
             let message = "The Workload's status was not written by this version of fleetq, so it is left alone and its \
                            quota stays held. Delete the Workload to stop the job and queue it again.";

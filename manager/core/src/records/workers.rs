@@ -97,6 +97,8 @@ pub struct AttemptReport {
     pub saved: bool,
     /// For a part of a split gang: whether any of its pods is one that reports saves.
     pub saves: bool,
+    /// Whether it was refused because the worker has no job for it to adopt.
+    pub found_nothing: bool,
 }
 
 /// What an Assignment asks of the shim.

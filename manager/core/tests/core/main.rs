@@ -1,6 +1,7 @@
 //! The core under virtual time, in a [`world`] that plays the API servers and the shims.
 
 mod admission;
+mod adoption;
 mod aging;
 mod backfill;
 mod charging;

@@ -15,12 +15,13 @@ use super::{CAUSES, CHECK_STATES, GROUNDS, OUTCOMES, READY, UNREADY, WAITS, from
 use crate::records::matching::{labels, toleration};
 use crate::records::{time, topology};
 
-/// The status, and whether part of it cannot be followed: it is from a later version, or MultiKueue dispatched it.
+/// The status, and whether part of it cannot be followed, being from a later version.
 pub(crate) fn read(workload: &Workload) -> (Status, bool) {
     let Some(stored) = &workload.status else { return (Status::default(), false) };
     let parsed = workload.condition(dispatch::CONDITION).map(|condition| Dispatch::parse(&condition.message));
-    let dispatched = stored.cluster_name.is_some() || !stored.nominated_cluster_names.is_empty();
-    let unreadable = parsed.as_ref().map_or(dispatched, Option::is_none);
+    let unreadable = parsed.as_ref().is_some_and(Option::is_none);
+    let named = stored.cluster_name.iter().chain(&stored.nominated_cluster_names);
+    let left_on = named.filter(|_| parsed.is_none()).map(|cluster| cluster.as_str().into()).collect();
     let dispatch = parsed.flatten().unwrap_or_default();
 
     let stage = stage(workload, &dispatch);
@@ -42,6 +43,7 @@ pub(crate) fn read(workload: &Workload) -> (Status, bool) {
         readiness: workload.condition(PODS_READY).map(readiness),
         reclaimable: reclaimable(&stored.reclaimable_pods),
         earlier: dispatch.earlier(),
+        left_on,
         bars: dispatch.into_bars(),
     };
     (status, unreadable)

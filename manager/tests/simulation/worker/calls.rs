@@ -25,6 +25,7 @@ pub(super) fn unanswered(action: &Action) -> Reply {
         Action::Probe { question, .. } => Reply::Probe { question, result: error(fault) },
         Action::Report { attempt, version, .. } => Reply::Report { attempt, version, result: error(fault) },
         Action::Job { attempt, .. } => Reply::Job { attempt, result: error(fault) },
+        Action::Adopt(it) => Reply::Adopted { attempt: it.attempt, result: error(fault) },
         Action::ReadCreateFailure { attempt, .. } => Reply::CreateFailure { attempt, result: error(fault) },
         Action::Pod { attempt, uid, .. } => Reply::Pod { attempt, uid, result: error(fault) },
     }
@@ -67,6 +68,7 @@ impl World {
                 let result = stored.map(|()| self.worker(worker).copies.get(&key.name).cloned().map(Box::new));
                 Reply::Job { attempt: attempt.clone(), result }
             }
+            Action::Adopt(_) => unreachable!("no scenario begins under MultiKueue"),
             Action::ReadCreateFailure { attempt, .. } => {
                 Reply::CreateFailure { attempt: attempt.clone(), result: Ok(None) }
             }

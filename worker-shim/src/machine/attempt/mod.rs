@@ -2,6 +2,7 @@
 //!
 //! Observations only change what an attempt knows. [`Attempt::advance`] then acts on all of it.
 
+mod adoption;
 mod checkpoints;
 mod edits;
 mod fence;
@@ -83,6 +84,7 @@ pub(super) struct Attempt {
     pods: Pods,
     missing_pods: MissingPods,
     request: Request,
+    sweeps: adoption::Sweeps,
     report: Report,
     /// The nodes on which the ledger has its booking.
     booked: BTreeSet<String>,
@@ -260,6 +262,9 @@ impl Attempt {
     }
 
     pub(super) fn advance(&mut self, cluster: &mut Cluster, others: &Roster, turn: &mut Turn) {
+        if self.spec.adopts && !self.adopt(cluster, turn) {
+            return;
+        }
         self.estimate_demands(cluster);
         if self.ending.is_none() {
             let lapse = self.lapse(&cluster.heartbeat, turn);

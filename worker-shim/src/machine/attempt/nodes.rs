@@ -44,6 +44,10 @@ impl Attempt {
 
     /// The replaced ones stay listed, so that the manager never brings one back.
     pub(super) fn failed_nodes(&self, turn: &mut Turn) -> Vec<String> {
+        // The pods of an adopted job go where kube-scheduler puts them, so other nodes would be of no use.
+        if self.spec.adopts {
+            return Vec::new();
+        }
         let mut nodes = self.pods.unwilling_nodes(turn);
         let down = self.failing_nodes.iter().filter(|(node, at)| self.pods.has_work_on(node) && turn.reached(**at));
         nodes.extend(down.map(|(node, _)| node.clone()));

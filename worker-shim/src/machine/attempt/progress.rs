@@ -30,6 +30,9 @@ pub(super) fn trouble(reason: &str, subject: &str, detail: &str) -> Trouble {
 
 impl Attempt {
     pub(super) fn run(&mut self, heartbeat: &Heartbeat, turn: &mut Turn) {
+        if self.spec.adopts {
+            return self.follow_request(heartbeat, turn);
+        }
         let Some(job) = &self.job.latest else { return };
         let job_uid = job.uid.clone();
         self.booking_changed |= self.pods.reclaim(&job.reclaimable, &self.failing_nodes);
@@ -87,6 +90,7 @@ impl Attempt {
                     phase: Some(if running { Phase::Running } else { Phase::Accepted }),
                     job_uid: self.job.uid.clone(),
                     job_status: self.job.latest.as_ref().and_then(|job| job.status.clone()),
+                    pod_sets: self.adopted_places(),
                     troubles: self.troubles(turn),
                     failed_nodes: self.failed_nodes(turn),
                     pods_ready: self.job.pods_ready(),

@@ -157,7 +157,8 @@ impl Attempt {
         let may_succeed = self.pods.last_success.filter(|_| open_job.is_some());
         let has_ungated_pods = open_job.is_some_and(|job| !job.gates_its_pods).then_some(quiet_since);
         let doubts = may_succeed.into_iter().chain(has_ungated_pods);
-        ending.settled |= doubts.max().is_none_or(|since| turn.reached(since + CONTROLLER_GRACE));
+        let is_calm = doubts.max().is_none_or(|since| turn.reached(since + CONTROLLER_GRACE));
+        ending.settled |= is_calm && (!self.spec.adopts || self.sweeps.have_found_no_pod(turn));
     }
 
     pub(super) fn report_ending(&mut self, turn: &mut Turn) {

@@ -1,5 +1,6 @@
 //! The machine in virtual time. What the API server really does with its calls is tested end to end.
 
+mod adopting;
 mod capacity;
 mod checkpoints;
 mod fencing;

@@ -138,6 +138,7 @@ impl Rig {
             Action::Probe { question, .. } => Reply::Probe { question, result: error(fault, why) },
             Action::Report { attempt, version, .. } => Reply::Report { attempt, version, result: error(fault, why) },
             Action::Job { attempt, .. } => Reply::Job { attempt, result: error(fault, why) },
+            Action::Adopt(it) => Reply::Adopted { attempt: it.attempt, result: error(fault, why) },
             Action::ReadCreateFailure { attempt, .. } => Reply::CreateFailure { attempt, result: error(fault, why) },
             Action::Pod { attempt, uid, .. } => Reply::Pod { attempt, uid, result: error(fault, why) },
         };
@@ -178,6 +179,7 @@ impl Rig {
                 Reply::Report { attempt, version, result }
             }
             Action::Job { attempt, key, call } => Reply::Job { attempt, result: self.call_job(&key.name, call) },
+            Action::Adopt(it) => self.sweep(it),
             Action::ReadCreateFailure { attempt, .. } => Reply::CreateFailure { attempt, result: Ok(None) },
             Action::Pod { attempt, uid, .. } => Reply::Pod { attempt, uid, result: Ok(()) },
         };

@@ -93,6 +93,9 @@ impl World {
                 let grants = held.pod_sets.iter().map(|grant| Grant { topology: None, ..grant.clone() });
                 Reservation { pod_sets: grants.collect(), ..held.clone() }
             };
+            // Kueue's admission has neither an attempt nor a worker, and gets both when it is adopted.
+            let adopted = Reservation { attempt: after.attempt, target: after.target.clone(), ..(**before).clone() };
+            let before = if old.last_attempt == 0 { &adopted } else { before };
             assert_eq!(unlocated(before), unlocated(after), "a reserved Workload's admission is frozen");
             let grows = |(set, pods)| new.reclaimable.get(set).is_some_and(|now| now >= pods);
             assert!(old.reclaimable.iter().all(grows), "a reserved Workload's reclaimable pods cannot shrink");

@@ -2,6 +2,7 @@
 
 mod build;
 mod journal;
+mod multikueue;
 mod pods;
 mod seeds;
 mod server;

@@ -14,6 +14,7 @@ pub(crate) struct Held {
     replaces: Vec<AttemptId>,
     /// Someone deleted it, and its pods are still stopping.
     deleted: bool,
+    adopts: bool,
     /// The last beat that the manager is known to have read, on the worker's clock.
     permitted: i64,
     stopped_at: Option<Time>,
@@ -44,6 +45,7 @@ impl Held {
         let end = if self.is_unwanted() { Progress::Stopped } else { Progress::Fenced };
         let has_come = |time: Option<Time>| time.is_some_and(|at| at <= now);
         match report.progress {
+            Progress::Pending if self.adopts => Some(Task::Judge),
             Progress::Pending | Progress::Held if unwanted => Some(Task::End(end)),
             Progress::Pending => Some(Task::Judge),
             Progress::Accepted if has_come(self.stopped_at) => Some(Task::End(end)),
@@ -67,6 +69,8 @@ pub(crate) struct Worker {
     pub(super) holds: Vec<AttemptId>,
     /// Every attempt that it has refused to run for lack of room.
     pub(super) overbooked: Vec<AttemptId>,
+    /// By job: the copies that MultiKueue has left here, and what adopting each would find.
+    pub(crate) left: BTreeMap<Name, (Progress, Placement)>,
     pub(crate) cut: bool,
     pub(crate) shim_is_down: bool,
     pub(crate) refusal: Option<&'static str>,
@@ -179,6 +183,7 @@ impl Worker {
 
     fn create(&mut self, key: &Key, id: &AttemptId, new: &NewAssignment, conduct: Conduct) {
         let told = match (&new.launch, &new.hold) {
+            (None, _) if new.adopts => Told::Run,
             (None, _) => Told::Stop,
             (Some(_), Some(_)) => Told::Hold,
             (Some(_), None) => Told::Run,
@@ -199,6 +204,7 @@ impl Worker {
             conduct,
             replaces: new.hold.clone().unwrap_or_default(),
             deleted: false,
+            adopts: new.adopts,
             permitted: new.beat,
             stopped_at: None,
             succeeds_at: None,
@@ -254,6 +260,7 @@ impl Worker {
         let clock = self.clock(now);
         let held = &mut self.held[at];
         match held.task(now, clock)? {
+            Task::Judge if held.adopts => self.adopt(at),
             Task::Judge => return self.judge(at, now),
             Task::BeginStop => {
                 held.stopped_at = Some(now + held.conduct.exit_time.min(held.record.frozen.grace).max(self.stop_time));

@@ -157,6 +157,10 @@ impl Pods {
         self.entries.keys()
     }
 
+    pub(super) fn each(&self) -> impl Iterator<Item = (&String, &Pod)> {
+        self.entries.values().map(|entry| (&entry.member.pod_set, &entry.pod))
+    }
+
     pub(super) fn born(&self, pod_set: &str) -> u64 {
         self.index.sets.get(pod_set).map_or(0, |set| set.born)
     }
