@@ -5,10 +5,12 @@
 //!
 //! Everything under a CRD's `spec` must be equal, except for these deliberate differences:
 //!
-//! - Only v1beta2 is served, so there is no conversion webhook.
-//! - Descriptions and the text of CEL rules are our own. Rules must stand on the same fields.
+//! - `conversion` is left to the running manager.
+//! - Descriptions, deprecation warnings and the text of CEL rules are our own. Rules must stand on the same fields.
 //! - A Workload's pod templates are open objects.
 //! - Quantities do not repeat in `anyOf` what `x-kubernetes-int-or-string` already says.
+//! - v1beta1 is validated as v1beta2 is. Where Kueue's versions differ in the limits of a field that both have, ours has
+//!   those of v1beta2. [`CARRIED_OVER`] lists the limits that this puts on fields which only v1beta1 has.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,13 +21,38 @@ use std::{
     process::ExitCode,
 };
 
-use fleetq_crds::{definitions, kueue};
+use fleetq_crds::{
+    definitions,
+    kueue::{self, v1beta1},
+};
 use serde_json::{Value, json};
 
-/// What a CRD says, by path.
-type Facts = BTreeMap<String, Value>;
+/// What the CRDs say, by path and keyword.
+type Facts = BTreeMap<(String, String), Value>;
 
 const POD_TEMPLATE: &str = "Workload.spec.podSets[].template";
+
+/// The keywords that limit a field, or say how it is merged.
+const LIMITS: &[&str] = &[
+    "CEL rule",
+    "maxItems",
+    "maxLength",
+    "minItems",
+    "minLength",
+    "required",
+    "x-kubernetes-list-map-keys",
+    "x-kubernetes-list-type",
+];
+
+/// Paths of v1beta1, each with the keywords that follow the field's counterpart in v1beta2.
+const CARRIED_OVER: &[(&str, &[&str])] = &[
+    ("ClusterQueue.spec.admissionChecks", &["CEL rule", "maxItems"]),
+    ("ClusterQueue.spec.admissionChecks[]", &["minLength"]),
+    ("MultiKueueCluster.spec", &["CEL rule", "required"]),
+    ("MultiKueueCluster.spec.kubeConfig", &["required"]),
+    ("MultiKueueCluster.spec.kubeConfig.location", &["maxLength"]),
+    ("Workload.status.admission.podSetAssignments[].topologyAssignment.domains[].values[]", &["maxLength"]),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
@@ -34,38 +61,60 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     let theirs = match read_folder(Path::new(folder)) {
-        Ok(facts) => facts,
+        Ok(crds) => crds,
         Err(error) => {
             eprintln!("cannot read Kueue's CRDs from {}: {error}", folder.display());
             return ExitCode::from(2);
         }
     };
-    let mut ours = Facts::new();
-    for crd in definitions::manager().iter().filter(|crd| crd.spec.group == kueue::GROUP) {
-        add_crd(&json!(crd), &mut ours);
-    }
+    let ours = definitions::manager().into_iter().filter(|crd| crd.spec.group == kueue::GROUP);
+    let ours: Vec<Value> = ours.map(|crd| json!(crd)).collect();
 
-    let paths: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
-    let different: Vec<_> = paths.iter().filter(|path| ours.get(**path) != theirs.get(**path)).collect();
-    for path in &different {
-        let show = |facts: &Facts| facts.get(**path).map_or("nothing".to_owned(), Value::to_string);
-        println!("{path}: fleetq has {}, Kueue has {}", show(&ours), show(&theirs));
+    let (current, mut outcome) = (facts(&theirs, kueue::VERSION), ExitCode::SUCCESS);
+    for version in [kueue::VERSION, v1beta1::VERSION] {
+        let (ours, theirs) = (facts(&ours, version), facts(&theirs, version));
+        let all: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
+        let different = all.iter().filter(|fact| ours.get(**fact) != theirs.get(**fact));
+        let (deliberate, different): (Vec<_>, Vec<_>) =
+            different.copied().partition(|fact| version == v1beta1::VERSION && follows(fact, &ours, &theirs, &current));
+        for fact @ (path, keyword) in &different {
+            let show = |facts: &Facts| facts.get(*fact).map_or("nothing".to_owned(), Value::to_string);
+            println!("{version} {path} {keyword}: fleetq has {}, Kueue has {}", show(&ours), show(&theirs));
+            outcome = ExitCode::FAILURE;
+        }
+        let (all, deliberate, different) = (all.len(), deliberate.len(), different.len());
+        println!("{version}: {all} facts compared, {deliberate} follow another version, {different} differ");
     }
-    println!("{} facts compared, {} differ", paths.len(), different.len());
-    if different.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    outcome
 }
 
-fn read_folder(folder: &Path) -> Result<Facts, Box<dyn Error>> {
+/// Whether a fact of our v1beta1 is a limit that follows Kueue's v1beta2, which is `current`.
+fn follows(fact: &(String, String), ours: &Facts, theirs: &Facts, current: &Facts) -> bool {
+    let (path, keyword) = (fact.0.as_str(), fact.1.as_str());
+    let is_limit = LIMITS.contains(&keyword) || keyword == "enum" && !theirs.contains_key(fact);
+    let is_in_both = current.contains_key(&(path.to_owned(), "type".to_owned()));
+    is_limit && is_in_both && ours.get(fact) == current.get(fact)
+        || CARRIED_OVER.iter().any(|(listed, keywords)| *listed == path && keywords.contains(&keyword))
+}
+
+fn facts(crds: &[Value], version: &str) -> Facts {
     let mut facts = Facts::new();
+    for crd in crds {
+        add_crd(crd, version, &mut facts);
+    }
+    facts
+}
+
+fn read_folder(folder: &Path) -> Result<Vec<Value>, Box<dyn Error>> {
+    let mut crds = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         if path.extension().is_some_and(|extension| extension == "yaml") {
-            let crd: Value = serde_saphyr::from_str(&fs::read_to_string(&path)?)
-                .map_err(|error| format!("{}: {error}", path.display()))?;
-            add_crd(&crd, &mut facts);
+            let crd = serde_saphyr::from_str(&fs::read_to_string(&path)?);
+            crds.push(crd.map_err(|error| format!("{}: {error}", path.display()))?);
         }
     }
-    if facts.is_empty() { Err("it has no YAML file".into()) } else { Ok(facts) }
+    if crds.is_empty() { Err("it has no YAML file".into()) } else { Ok(crds) }
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -76,37 +125,39 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn add_crd(crd: &Value, facts: &mut Facts) {
+fn add_crd(crd: &Value, version: &str, facts: &mut Facts) {
     let spec = &crd["spec"];
     let kind = spec["names"]["kind"].as_str().unwrap_or("(no kind)");
     for (key, value) in entries(spec).filter(|(key, _)| !["versions", "conversion"].contains(&key.as_str())) {
-        facts.insert(format!("{kind} {key}"), value.clone());
+        facts.insert((kind.to_owned(), key.clone()), value.clone());
     }
-    for (key, value) in items(&spec["versions"]).filter(|version| version["name"] == kueue::VERSION).flat_map(entries) {
+    for (key, value) in items(&spec["versions"]).filter(|entry| entry["name"] == version).flat_map(entries) {
         match key.as_str() {
+            "deprecated" | "deprecationWarning" => {}
             "schema" => add_schema(kind, &value["openAPIV3Schema"], facts),
             "additionalPrinterColumns" => {
                 for (index, column) in items(value).enumerate() {
                     for (key, value) in entries(column).filter(|(key, _)| *key != "description") {
-                        facts.insert(format!("{kind} column {index} {key}"), value.clone());
+                        facts.insert((format!("{kind} column {index}"), key.clone()), value.clone());
                     }
                 }
             }
             "subresources" => {
-                facts.extend(entries(value).map(|(name, value)| (format!("{kind} /{name}"), value.clone())));
+                facts
+                    .extend(entries(value).map(|(name, value)| ((kind.to_owned(), format!("/{name}")), value.clone())));
             }
-            _ => drop(facts.insert(format!("{kind} {key}"), value.clone())),
+            _ => drop(facts.insert((kind.to_owned(), key.clone()), value.clone())),
         }
     }
 }
 
 fn add_schema(path: &str, schema: &Value, facts: &mut Facts) {
     if path == POD_TEMPLATE {
-        facts.insert(format!("{path} type"), schema["type"].clone());
+        facts.insert((path.to_owned(), "type".to_owned()), schema["type"].clone());
         return;
     }
     for (key, value) in entries(schema) {
-        let mut add = |name: &str, value: Value| drop(facts.insert(format!("{path} {name}"), value));
+        let mut add = |name: &str, value: Value| drop(facts.insert((path.to_owned(), name.to_owned()), value));
         match key.as_str() {
             "description" => {}
             "anyOf" if schema["x-kubernetes-int-or-string"] == true => {}

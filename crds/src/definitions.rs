@@ -2,6 +2,8 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::{
     fleet::{Assignment, CapacitySlice, Heartbeat, QueuePolicy, QuotaLease, WorkerPolicy},
@@ -20,9 +22,14 @@ pub fn worker() -> Vec<CustomResourceDefinition> {
     vec![Assignment::crd(), CapacitySlice::crd(), Heartbeat::crd()]
 }
 
-/// [`manager`] as a YAML stream, for `kubectl apply --server-side -f -`.
+/// The admission policy that goes with [`manager`], and its binding. It refuses v1beta1 until a manager converts that.
+pub fn manager_policy() -> [Value; 2] {
+    kueue::v1beta1::guard()
+}
+
+/// [`manager_policy`] and [`manager`] as a YAML stream, for `kubectl apply --server-side -f -`.
 pub fn manager_yaml() -> String {
-    manager().iter().map(to_yaml).collect()
+    manager_policy().iter().map(document).chain(manager().iter().map(to_yaml)).collect()
 }
 
 /// [`worker`] as a YAML stream, for `kubectl apply --server-side -f -`.
@@ -32,6 +39,10 @@ pub fn worker_yaml() -> String {
 
 /// One CRD as a YAML document, with the separator that starts it.
 pub fn to_yaml(definition: &CustomResourceDefinition) -> String {
-    let text = serde_saphyr::to_string(definition).expect("a CRD has only string keys, so it can be written as YAML");
+    document(definition)
+}
+
+fn document(object: &impl Serialize) -> String {
+    let text = serde_saphyr::to_string(object).expect("it has only string keys, so it can be written as YAML");
     format!("---\n{text}")
 }

@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, env, fs, path::Path};
 
 use fleetq_crds::definitions;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::{Value, json};
 
 const REGENERATE: &str = "FLEETQ_WRITE_CRDS=1 cargo test -p fleetq-crds --test generated_crds";
 
-fn assert_current(side: &str, crds: &[CustomResourceDefinition]) {
+fn assert_current(side: &str, crds: &[CustomResourceDefinition], other_file: Option<(String, String)>) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy/crds").join(side);
     let generated: BTreeMap<String, String> = crds
         .iter()
@@ -16,6 +17,7 @@ fn assert_current(side: &str, crds: &[CustomResourceDefinition]) {
                 format!("# Generated from the types in crds/. To update: {REGENERATE}\n{}", definitions::to_yaml(crd));
             (format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural), text)
         })
+        .chain(other_file)
         .collect();
     if env::var_os("FLEETQ_WRITE_CRDS").is_some() {
         if folder.exists() {
@@ -39,17 +41,22 @@ fn assert_current(side: &str, crds: &[CustomResourceDefinition]) {
 
 #[test]
 fn the_committed_manager_crds_are_current() {
-    assert_current("manager", &definitions::manager());
+    // kubectl reads JSON too, and every YAML file in the folder stays a CRD.
+    let policy = json!({"apiVersion": "v1", "kind": "List", "items": definitions::manager_policy()});
+    assert_current("manager", &definitions::manager(), Some(("admission-policy.json".into(), format!("{policy:#}\n"))));
 }
 
 #[test]
 fn the_committed_worker_crds_are_current() {
-    assert_current("worker", &definitions::worker());
+    assert_current("worker", &definitions::worker(), None);
 }
 
 #[test]
 fn the_printed_streams_read_back_as_the_same_crds() {
-    let read = |text: String| serde_saphyr::from_multiple::<CustomResourceDefinition>(&text).unwrap();
-    assert_eq!(read(definitions::manager_yaml()), definitions::manager());
-    assert_eq!(read(definitions::worker_yaml()), definitions::worker());
+    let read = |text: String| serde_saphyr::from_multiple::<Value>(&text).unwrap();
+    let crds = |documents: &[Value]| serde_json::from_value::<Vec<CustomResourceDefinition>>(json!(documents)).unwrap();
+    let for_manager = read(definitions::manager_yaml());
+    assert_eq!(for_manager[..2], definitions::manager_policy());
+    assert_eq!(crds(&for_manager[2..]), definitions::manager());
+    assert_eq!(crds(&read(definitions::worker_yaml())), definitions::worker());
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     AdmissionCheck, ClusterQueue, Cohort, GROUP, LocalQueue, MultiKueueCluster, MultiKueueConfig,
-    ProvisioningRequestConfig, ResourceFlavor, Topology, VERSION, Workload, WorkloadPriorityClass, schema,
+    ProvisioningRequestConfig, ResourceFlavor, Topology, VERSION, Workload, WorkloadPriorityClass, schema, v1beta1,
 };
 
 /// Implements `Resource` and `Serialize` for a struct with `metadata`, one required field and at most one optional.
@@ -122,7 +122,7 @@ fn wide(mut column: Value) -> Value {
     column
 }
 
-/// `version` holds what the served version has besides its name, schema and subresources.
+/// `version` holds what the stored version has besides its name, schema and subresources.
 fn define<K>(scope: &str, short_names: &[&str], mut version: Value) -> CustomResourceDefinition
 where
     K: Resource<DynamicType = ()> + JsonSchema,
@@ -143,14 +143,17 @@ where
         "singular": kind.to_lowercase(),
         "shortNames": short_names,
     });
+    let labels = v1beta1::differs(&kind).then(|| json!({v1beta1::GUARDED_LABEL: "true"}));
+    let older = v1beta1::version_like(&kind, &version);
+    // `conversion` is the running manager's to set. Applying the CRD again must leave it alone.
     serde_json::from_value(json!({
-        "metadata": {"name": format!("{plural}.{GROUP}")},
-        "spec": {"group": GROUP, "names": names, "scope": scope, "versions": [version]},
+        "metadata": {"name": format!("{plural}.{GROUP}"), "labels": labels},
+        "spec": {"group": GROUP, "names": names, "scope": scope, "versions": [version, older]},
     }))
     .expect("a derived schema is a valid CRD schema")
 }
 
-fn root_schema<K: JsonSchema>() -> Value {
+pub(super) fn root_schema<K: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(schema::without_null));
     settings.inline_subschemas = true;
     settings.meta_schema = None;

@@ -21,6 +21,7 @@ mod quota;
 pub(crate) mod schema;
 mod topology;
 mod unsupported;
+pub mod v1beta1;
 mod workload;
 mod workload_status;
 

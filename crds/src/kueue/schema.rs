@@ -118,7 +118,7 @@ pub(super) fn without_null(schema: &mut Schema) {
 }
 
 /// The schema of one of Kubernetes' own types, without its long descriptions.
-fn undescribed<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+pub(super) fn undescribed<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = T::json_schema(generator);
     RecursiveTransform(|schema: &mut Schema| drop(schema.remove("description"))).transform(&mut schema);
     schema

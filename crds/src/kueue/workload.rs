@@ -46,15 +46,20 @@ impl Workload {
     }
 }
 
+pub(super) const FROZEN_CLASS: &str =
+    "while quota is reserved, only one WorkloadPriorityClass may replace another: set spec.active to false first";
+
+/// CEL for "this condition of the object is not true".
+pub(super) fn lacks(object: &str, condition: &str) -> String {
+    format!(
+        "!has({object}.status) || !has({object}.status.conditions) || \
+         {object}.status.conditions.all(c, c.type != '{condition}' || c.status != 'True')"
+    )
+}
+
 /// These run on every write, so each starts with the comparison that nearly always settles it, and only then searches
 /// the conditions.
 fn reservation_rules(schema: &mut Schema) {
-    let lacks = |object: &str, condition: &str| {
-        format!(
-            "!has({object}.status) || !has({object}.status.conditions) || \
-             {object}.status.conditions.all(c, c.type != '{condition}' || c.status != 'True')"
-        )
-    };
     let mut require = |field: &str, alternatives: &[&str], message: &str| {
         rule_at(field, &alternatives.join(" || "), message).transform(schema);
     };
@@ -72,9 +77,7 @@ fn reservation_rules(schema: &mut Schema) {
     let renamed = "has(self.spec.priorityClassRef) && has(oldSelf.spec.priorityClassRef) && \
                    self.spec.priorityClassRef.kind == 'WorkloadPriorityClass' && \
                    oldSelf.spec.priorityClassRef.kind == 'WorkloadPriorityClass'";
-    let message = "while quota is reserved, only one WorkloadPriorityClass may replace another: \
-                   set spec.active to false first";
-    require(field, &[&unchanged(field), renamed, &was_free], message);
+    require(field, &[&unchanged(field), renamed, &was_free], FROZEN_CLASS);
 
     let field = ".spec.maximumExecutionTimeSeconds";
     let message = "cannot be changed while the workload is admitted: set spec.active to false first";

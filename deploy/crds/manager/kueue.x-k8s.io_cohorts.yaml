@@ -3,6 +3,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    fleetq.dev/converted: "true"
   name: cohorts.kueue.x-k8s.io
 spec:
   group: kueue.x-k8s.io
@@ -148,5 +150,128 @@ spec:
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
+  - deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              fairSharing:
+                properties:
+                  weight:
+                    default: 1
+                    pattern: >-
+                      ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              parentName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              resourceGroups:
+                items:
+                  properties:
+                    coveredResources:
+                      items:
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    flavors:
+                      items:
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          resources:
+                            items:
+                              properties:
+                                borrowingLimit:
+                                  pattern: >-
+                                    ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                lendingLimit:
+                                  pattern: >-
+                                    ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                name:
+                                  type: string
+                                nominalQuota:
+                                  pattern: >-
+                                    ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - name
+                              - nominalQuota
+                              type: object
+                            maxItems: 64
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                        required:
+                        - name
+                        - resources
+                        type: object
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                  required:
+                  - coveredResources
+                  - flavors
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .flavors
+                    message: give each flavor one entry in resources for each of coveredResources
+                    rule: "!self.flavors.exists(flavor, flavor.resources.size() != self.coveredResources.size())"
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+          status:
+            properties:
+              fairSharing:
+                properties:
+                  admissionFairSharingStatus:
+                    properties:
+                      consumedResources:
+                        additionalProperties:
+                          pattern: >-
+                            ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      lastUpdate:
+                        format: date-time
+                        type: string
+                    required:
+                    - consumedResources
+                    - lastUpdate
+                    type: object
+                  weightedShare:
+                    format: int64
+                    type: integer
+                required:
+                - weightedShare
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: false
     subresources:
       status: {}

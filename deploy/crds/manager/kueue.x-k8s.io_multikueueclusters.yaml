@@ -3,6 +3,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    fleetq.dev/converted: "true"
   name: multikueueclusters.kueue.x-k8s.io
 spec:
   group: kueue.x-k8s.io
@@ -125,5 +127,104 @@ spec:
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Active')].status
+      name: Connected
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              clusterProfileRef:
+                properties:
+                  name:
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              kubeConfig:
+                properties:
+                  location:
+                    maxLength: 256
+                    type: string
+                  locationType:
+                    default: Secret
+                    enum:
+                    - Secret
+                    - Path
+                    type: string
+                required:
+                - location
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of kubeConfig.location and clusterProfileRef
+              rule: >-
+                (has(self.kubeConfig) && self.kubeConfig.location != '') !=
+                has(self.clusterProfileRef)
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: false
     subresources:
       status: {}

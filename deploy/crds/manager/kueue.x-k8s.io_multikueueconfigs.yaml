@@ -3,6 +3,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    fleetq.dev/converted: "true"
   name: multikueueconfigs.kueue.x-k8s.io
 spec:
   group: kueue.x-k8s.io
@@ -53,3 +55,34 @@ spec:
         type: object
     served: true
     storage: true
+  - deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              clusters:
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 20
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: list each cluster once
+                  rule: self.all(a, self.exists_one(b, a == b))
+            required:
+            - clusters
+            type: object
+        type: object
+    served: true
+    storage: false

@@ -116,3 +116,89 @@ spec:
         type: object
     served: true
     storage: true
+  - deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              managedResources:
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: set
+              parameters:
+                additionalProperties:
+                  maxLength: 255
+                  type: string
+                maxProperties: 100
+                type: object
+              podSetMergePolicy:
+                enum:
+                - IdenticalPodTemplates
+                - IdenticalWorkloadSchedulingRequirements
+                type: string
+              podSetUpdates:
+                properties:
+                  nodeSelector:
+                    items:
+                      properties:
+                        key:
+                          maxLength: 317
+                          minLength: 1
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                          type: string
+                        valueFromProvisioningClassDetail:
+                          maxLength: 32768
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - valueFromProvisioningClassDetail
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - key
+                    x-kubernetes-list-type: map
+                type: object
+              provisioningClassName:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              retryStrategy:
+                default:
+                  backoffBaseSeconds: 60
+                  backoffLimitCount: 3
+                  backoffMaxSeconds: 1800
+                properties:
+                  backoffBaseSeconds:
+                    default: 60
+                    format: int32
+                    type: integer
+                  backoffLimitCount:
+                    default: 3
+                    format: int32
+                    type: integer
+                  backoffMaxSeconds:
+                    default: 1800
+                    format: int32
+                    type: integer
+                type: object
+            required:
+            - provisioningClassName
+            type: object
+        type: object
+    served: true
+    storage: false

@@ -63,3 +63,48 @@ spec:
         type: object
     served: true
     storage: true
+  - deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              levels:
+                items:
+                  properties:
+                    nodeLabel:
+                      maxLength: 316
+                      minLength: 1
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - nodeLabel
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: "cannot be changed: create another Topology"
+                  rule: self == oldSelf
+                - message: list each nodeLabel once
+                  rule: self.all(a, self.exists_one(b, a.nodeLabel == b.nodeLabel))
+                - message: move kubernetes.io/hostname to the end
+                  rule: >-
+                    self.all(level, level.nodeLabel != 'kubernetes.io/hostname' || level ==
+                    self[self.size() - 1])
+            required:
+            - levels
+            type: object
+        type: object
+    served: true
+    storage: false

@@ -45,3 +45,30 @@ spec:
         type: object
     served: true
     storage: true
+  - additionalPrinterColumns:
+    - jsonPath: .value
+      name: Value
+      type: integer
+    deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          description:
+            maxLength: 2048
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          value:
+            format: int32
+            type: integer
+        required:
+        - value
+        type: object
+    served: true
+    storage: false

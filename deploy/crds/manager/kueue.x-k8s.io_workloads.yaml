@@ -3,6 +3,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    fleetq.dev/converted: "true"
   name: workloads.kueue.x-k8s.io
 spec:
   group: kueue.x-k8s.io
@@ -685,5 +687,476 @@ spec:
     - jsonPath: .status.admission.clusterQueue
     served: true
     storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .spec.queueName
+      name: Queue
+      type: string
+    - jsonPath: .status.admission.clusterQueue
+      name: Reserved in
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Admitted')].status
+      name: Admitted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Finished')].status
+      name: Finished
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The older form of this kind. Its fields are described in v1beta2.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              active:
+                default: true
+                type: boolean
+              maximumExecutionTimeSeconds:
+                format: int32
+                minimum: 1.0
+                type: integer
+              podSets:
+                items:
+                  properties:
+                    count:
+                      default: 1
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    minCount:
+                      format: int32
+                      minimum: 1.0
+                      type: integer
+                    name:
+                      default: main
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    template:
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    topologyRequest:
+                      properties:
+                        podIndexLabel:
+                          maxLength: 317
+                          type: string
+                        podSetGroupName:
+                          maxLength: 256
+                          type: string
+                        podSetSliceRequiredTopology:
+                          maxLength: 63
+                          type: string
+                        podSetSliceSize:
+                          format: int32
+                          type: integer
+                        preferred:
+                          maxLength: 63
+                          type: string
+                        required:
+                          maxLength: 63
+                          type: string
+                        subGroupCount:
+                          format: int32
+                          type: integer
+                        subGroupIndexLabel:
+                          maxLength: 317
+                          type: string
+                        unconstrained:
+                          type: boolean
+                      type: object
+                  required:
+                  - template
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .minCount
+                    message: lower it to count or less
+                    rule: "!has(self.minCount) || self.count >= self.minCount"
+                maxItems: 18
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              priority:
+                format: int32
+                type: integer
+              priorityClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              priorityClassSource:
+                default: ""
+                enum:
+                - kueue.x-k8s.io/workloadpriorityclass
+                - scheduling.k8s.io/priorityclass
+                - ""
+                type: string
+              queueName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .priority
+              message: set it to the value of the class in priorityClassName
+              rule: has(self.priority) || !has(self.priorityClassName)
+          status:
+            properties:
+              accumulatedPastExexcutionTimeSeconds:
+                format: int32
+                type: integer
+              admission:
+                properties:
+                  clusterQueue:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  podSetAssignments:
+                    items:
+                      properties:
+                        count:
+                          format: int32
+                          minimum: 0.0
+                          type: integer
+                        delayedTopologyRequest:
+                          enum:
+                          - Pending
+                          - Ready
+                          maxLength: 7
+                          type: string
+                        flavors:
+                          additionalProperties:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          type: object
+                        name:
+                          default: main
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        resourceUsage:
+                          additionalProperties:
+                            pattern: >-
+                              ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          type: object
+                        topologyAssignment:
+                          properties:
+                            domains:
+                              items:
+                                properties:
+                                  count:
+                                    format: int32
+                                    minimum: 1.0
+                                    type: integer
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 16
+                                    minItems: 1
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - count
+                                - values
+                                type: object
+                              type: array
+                            levels:
+                              items:
+                                maxLength: 317
+                                type: string
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - domains
+                          - levels
+                          type: object
+                      type: object
+                    maxItems: 18
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
+              admissionChecks:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    name:
+                      maxLength: 316
+                      minLength: 1
+                      type: string
+                    podSetUpdates:
+                      items:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          name:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          nodeSelector:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          tolerations:
+                            items:
+                              properties:
+                                effect:
+                                  type: string
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                tolerationSeconds:
+                                  format: int64
+                                  type: integer
+                                value:
+                                  type: string
+                              type: object
+                            maxItems: 8
+                            type: array
+                            x-kubernetes-list-type: atomic
+                            x-kubernetes-validations:
+                            - message: set each operator to Equal or Exists
+                              rule: self.all(t, !has(t.operator) || t.operator == 'Equal' || t.operator == 'Exists')
+                            - message: "a toleration has no key: give it one, or set its operator to Exists"
+                              rule: self.all(t, has(t.key) || has(t.operator) && t.operator == 'Exists')
+                            - message: "the operator Exists takes no value: remove the value, or use Equal"
+                              rule: self.all(t, !has(t.value) || !has(t.operator) || t.operator != 'Exists')
+                            - message: set each effect to NoSchedule, PreferNoSchedule or NoExecute, or omit it
+                              rule: >-
+                                self.all(t, !has(t.effect) || t.effect in ['NoSchedule', 'PreferNoSchedule',
+                                'NoExecute'])
+                            - message: "tolerationSeconds needs the effect NoExecute: set that, or remove tolerationSeconds"
+                              rule: >-
+                                self.all(t, !has(t.tolerationSeconds) || has(t.effect) && t.effect ==
+                                'NoExecute')
+                        required:
+                        - name
+                        type: object
+                      maxItems: 18
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    requeueAfterSeconds:
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    retryCount:
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    state:
+                      enum:
+                      - Pending
+                      - Ready
+                      - Retry
+                      - Rejected
+                      type: string
+                  required:
+                  - name
+                  - state
+                  - lastTransitionTime
+                  - message
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              clusterName:
+                maxLength: 256
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nominatedClusterNames:
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              reclaimablePods:
+                items:
+                  properties:
+                    count:
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  - count
+                  type: object
+                maxItems: 18
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              requeueState:
+                properties:
+                  count:
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  requeueAt:
+                    format: date-time
+                    type: string
+                type: object
+              resourceRequests:
+                items:
+                  properties:
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    resources:
+                      additionalProperties:
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 18
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              schedulingStats:
+                properties:
+                  evictions:
+                    items:
+                      properties:
+                        count:
+                          format: int32
+                          minimum: 0.0
+                          type: integer
+                        reason:
+                          maxLength: 316
+                          type: string
+                        underlyingCause:
+                          maxLength: 316
+                          type: string
+                      required:
+                      - reason
+                      - underlyingCause
+                      - count
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - reason
+                    - underlyingCause
+                    x-kubernetes-list-type: map
+                type: object
+              unhealthyNodes:
+                items:
+                  properties:
+                    name:
+                      maxLength: 63
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .clusterName
+              message: "cannot be replaced: remove it in one write and set it in the next"
+              rule: "has(self.clusterName) && has(oldSelf.clusterName) ? self.clusterName == oldSelf.clusterName : true"
+            - fieldPath: .nominatedClusterNames
+              message: empty it when setting clusterName
+              rule: "!has(self.nominatedClusterNames) || !has(self.clusterName) || self.nominatedClusterNames.size() == 0"
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .status.admission.podSetAssignments
+          message: give it one entry for each of spec.podSets
+          rule: "!has(self.status) || !has(self.status.admission) || self.status.admission.podSetAssignments.size() == self.spec.podSets.size() || !has(self.status) || !has(self.status.conditions) || self.status.conditions.all(c, c.type != 'QuotaReserved' || c.status != 'True')"
+        - fieldPath: .spec.queueName
+          message: "cannot be changed while quota is reserved: set spec.active to false first"
+          rule: "(has(self.spec.queueName) ? has(oldSelf.spec.queueName) && self.spec.queueName == oldSelf.spec.queueName : !has(oldSelf.spec.queueName)) || !has(oldSelf.status) || !has(oldSelf.status.conditions) || oldSelf.status.conditions.all(c, c.type != 'QuotaReserved' || c.status != 'True') || !has(self.status) || !has(self.status.conditions) || self.status.conditions.all(c, c.type != 'QuotaReserved' || c.status != 'True')"
+        - fieldPath: .spec.priorityClassName
+          message: "while quota is reserved, only one WorkloadPriorityClass may replace another: set spec.active to false first"
+          rule: "(has(self.spec.priorityClassName) ? has(oldSelf.spec.priorityClassName) && self.spec.priorityClassName == oldSelf.spec.priorityClassName : !has(oldSelf.spec.priorityClassName)) && (has(self.spec.priorityClassSource) ? has(oldSelf.spec.priorityClassSource) && self.spec.priorityClassSource == oldSelf.spec.priorityClassSource : !has(oldSelf.spec.priorityClassSource)) || has(self.spec.priorityClassName) && self.spec.priorityClassSource == 'kueue.x-k8s.io/workloadpriorityclass' && has(oldSelf.spec.priorityClassName) && oldSelf.spec.priorityClassSource == 'kueue.x-k8s.io/workloadpriorityclass' || !has(oldSelf.status) || !has(oldSelf.status.conditions) || oldSelf.status.conditions.all(c, c.type != 'QuotaReserved' || c.status != 'True')"
+        - fieldPath: .spec.maximumExecutionTimeSeconds
+          message: "cannot be changed while the workload is admitted: set spec.active to false first"
+          rule: "(has(self.spec.maximumExecutionTimeSeconds) ? has(oldSelf.spec.maximumExecutionTimeSeconds) && self.spec.maximumExecutionTimeSeconds == oldSelf.spec.maximumExecutionTimeSeconds : !has(oldSelf.spec.maximumExecutionTimeSeconds)) || !has(oldSelf.status) || !has(oldSelf.status.conditions) || oldSelf.status.conditions.all(c, c.type != 'Admitted' || c.status != 'True') || !has(self.status) || !has(self.status.conditions) || self.status.conditions.all(c, c.type != 'Admitted' || c.status != 'True')"
+    served: true
+    storage: false
     subresources:
       status: {}
