@@ -200,7 +200,7 @@ impl Core {
     }
 
     /// Also says when aging next changes it.
-    fn rank(&self, entry: &Entry, workload: &WorkloadRecord, queue: &Queue) -> (Rank, Option<Time>) {
+    pub(super) fn rank(&self, entry: &Entry, workload: &WorkloadRecord, queue: &Queue) -> (Rank, Option<Time>) {
         let (status, created) = (&workload.status, entry.created());
         let keeps_place = self.settings.pods_ready.is_some_and(|rules| rules.keeps_place);
         let sent_back = status.eviction.as_ref().filter(|eviction| {

@@ -317,6 +317,10 @@ impl Entries {
         self.by_id.get(self.by_key.get(key)?).map(Box::as_ref)
     }
 
+    pub(super) fn with_id(&self, id: EntryId) -> Option<&Entry> {
+        self.by_id.get(&id).map(Box::as_ref)
+    }
+
     pub(super) fn occupant(&self, id: EntryId) -> Option<Arc<Occupant>> {
         self.by_id.get(&id)?.occupant.clone()
     }

@@ -18,6 +18,7 @@ mod gang;
 mod holding;
 mod intake;
 mod job;
+mod line;
 mod moving;
 mod nodes;
 mod numbering;

@@ -15,6 +15,7 @@ mod gangs;
 mod heroes;
 mod kinds;
 mod life;
+mod line;
 mod placement;
 mod pod_counts;
 mod preemption;
