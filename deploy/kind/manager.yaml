@@ -16,6 +16,49 @@ rules:
   - {apiGroups: [batch], resources: [jobs, jobs/status], verbs: [get, list, watch, update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [delete]} # only for objectRetentionPolicies
   - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets, jobsets/status]
+    verbs: [get, list, watch, update]
+  - apiGroups: [kubeflow.org]
+    resources:
+      - jaxjobs
+      - jaxjobs/status
+      - mpijobs
+      - mpijobs/status
+      - paddlejobs
+      - paddlejobs/status
+      - pytorchjobs
+      - pytorchjobs/status
+      - tfjobs
+      - tfjobs/status
+      - xgboostjobs
+      - xgboostjobs/status
+    verbs: [get, list, watch, update]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs, trainjobs/status]
+    verbs: [get, list, watch, update]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
+    verbs: [get, list, watch]
+  - {apiGroups: [ray.io], resources: [rayjobs, rayjobs/status], verbs: [get, list, watch, update]}
+  - apiGroups: [workload.codeflare.dev]
+    resources: [appwrappers, appwrappers/status]
+    verbs: [get, list, watch, update]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets, leaderworkersets/status]
+    verbs: [get, list, watch, update]
+  - {apiGroups: [""], resources: [pods, pods/status], verbs: [get, list, watch, update]}
+  - apiGroups: # for a Workload's owner reference, as with jobs/finalizers
+      - ""
+      - jobset.x-k8s.io
+      - kubeflow.org
+      - leaderworkerset.x-k8s.io
+      - ray.io
+      - trainer.kubeflow.org
+      - workload.codeflare.dev
+    resources: ["*/finalizers"]
+    verbs: [update]
+  - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [get, list, watch]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads, workloads/status]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -44,7 +87,6 @@ rules:
   - {apiGroups: [""], resources: [namespaces, limitranges], verbs: [get, list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get, list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [get, create]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -53,6 +95,28 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [create] # RBAC cannot tie this verb to a name
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - admissionchecks.kueue.x-k8s.io
+      - clusterqueues.kueue.x-k8s.io
+      - cohorts.kueue.x-k8s.io
+      - localqueues.kueue.x-k8s.io
+      - multikueueclusters.kueue.x-k8s.io
+      - multikueueconfigs.kueue.x-k8s.io
+      - provisioningrequestconfigs.kueue.x-k8s.io
+      - resourceflavors.kueue.x-k8s.io
+      - topologies.kueue.x-k8s.io
+      - workloadpriorityclasses.kueue.x-k8s.io
+      - workloads.kueue.x-k8s.io
+    verbs: [patch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1beta1.visibility.kueue.x-k8s.io, v1beta2.visibility.kueue.x-k8s.io]
+    verbs: [get, list, watch, patch]
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -72,6 +136,12 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: fleetq-manager, namespace: kueue-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fleetq-manager}
+subjects: [{kind: ServiceAccount, name: fleetq-manager, namespace: kueue-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: fleetq-manager, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 subjects: [{kind: ServiceAccount, name: fleetq-manager, namespace: kueue-system}]
 ---
 apiVersion: v1

@@ -97,11 +97,16 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 /// The UID of `kube-system`, which tells this manager's Assignments from others'. Waits for the API server.
 async fn identify(client: &Client) -> anyhow::Result<String> {
     let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
-    let (namespaces, workloads) = (client.api::<Namespace>(None), client.api::<Workload>(None).metadata_only());
+    let namespaces = client.api::<Namespace>(None);
+    let workloads = client.api::<Workload>(Some("kube-system")).metadata_only();
     loop {
         let reading = async {
-            workloads.list::<serde::de::IgnoredAny>(&fleetq_client::Filter::named("none")).await?;
-            namespaces.get::<Namespace>("kube-system").await
+            let namespace = namespaces.get::<Namespace>("kube-system").await?;
+            match workloads.list::<serde::de::IgnoredAny>(&fleetq_client::Filter::default()).await {
+                Err(error) if !error.is_transient() => Err(error),
+                // Workloads that are stored as v1beta1 cannot be listed until this process converts them.
+                _ => Ok(namespace),
+            }
         };
         match reading.await {
             Ok(found) => {

@@ -1,6 +1,7 @@
 //! Questions that only the leader's engine can answer, since only it has a core.
 
 use fleetq_crds::fleet::QuotaLease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -12,13 +13,58 @@ const MOST_WAITING: usize = 4;
 
 /// A standby passes it on to the leader as JSON.
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "it travels in a box")]
 pub(crate) enum Question {
     Plan { lease: QuotaLease, job: Value },
+    Line(Stretch),
+}
+
+/// A part of a queue's line.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stretch {
+    /// With one, `queue` is a LocalQueue.
+    pub(crate) namespace: Option<String>,
+    pub(crate) queue: String,
+    pub(crate) offset: usize,
+    pub(crate) limit: usize,
+}
+
+/// As the visibility API shows it. Positions count from zero.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PendingWorkload {
+    pub(crate) metadata: PendingMetadata,
+    pub(crate) priority: i32,
+    pub(crate) local_queue_name: String,
+    pub(crate) position_in_cluster_queue: usize,
+    pub(crate) position_in_local_queue: usize,
+}
+
+/// All that a caller learns of a Workload's metadata, which it may have no right to read.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PendingMetadata {
+    name: String,
+    namespace: String,
+    creation_timestamp: Option<Time>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Owner {
+    api_version: String,
+    kind: String,
+    name: String,
+    uid: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Reply {
     Plan(LeasePlan),
+    /// `None` if there is no such queue.
+    Line(Option<Vec<PendingWorkload>>),
     /// Why there is none now, for the user.
     Unavailable(String),
 }

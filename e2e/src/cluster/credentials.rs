@@ -51,12 +51,18 @@ impl User {
     }
 }
 
+/// The common name of the certificate with which an API server calls aggregated APIs.
+pub(super) const PROXY_NAME: &str = "front-proxy-client";
+
 /// All clusters of a fleet share these.
 #[derive(Debug)]
 pub(crate) struct Credentials {
     pub(super) certificate_file: PathBuf,
     pub(super) key_file: PathBuf,
     pub(super) token_file: PathBuf,
+    pub(super) proxy_authority_file: PathBuf,
+    pub(super) proxy_certificate_file: PathBuf,
+    pub(super) proxy_key_file: PathBuf,
     authority_pem: String,
     authority_der: Vec<u8>,
     secret: String,
@@ -64,10 +70,7 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     pub(crate) fn write(folder: &Path) -> Result<Self> {
-        let mut authority = CertificateParams::default();
-        authority.distinguished_name.push(DnType::CommonName, "fleetq-lab");
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = authority("fleetq-lab")?;
         let key = KeyPair::generate()?;
         let certificate = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &authority)?;
         let secret =
@@ -76,6 +79,9 @@ impl Credentials {
             certificate_file: folder.join("server.crt"),
             key_file: folder.join("server.key"),
             token_file: folder.join("tokens.csv"),
+            proxy_authority_file: folder.join("front-proxy-ca.crt"),
+            proxy_certificate_file: folder.join("front-proxy.crt"),
+            proxy_key_file: folder.join("front-proxy.key"),
             authority_pem: authority.pem(),
             authority_der: authority.der().to_vec(),
             secret: BASE64_URL_SAFE_NO_PAD.encode(secret.expose()),
@@ -85,7 +91,18 @@ impl Credentials {
         std::fs::write(&credentials.certificate_file, certificate.pem())?;
         std::fs::write(&credentials.key_file, key.serialize_pem())?;
         std::fs::write(&credentials.token_file, User::ALL.map(line).concat())?;
+        credentials.write_proxy()?;
         Ok(credentials)
+    }
+
+    /// It has an authority of its own, since whoever holds one of its certificates may speak for any user.
+    fn write_proxy(&self) -> Result<()> {
+        let (authority, key) = (authority("front-proxy")?, KeyPair::generate()?);
+        let mut certificate = CertificateParams::default();
+        certificate.distinguished_name.push(DnType::CommonName, PROXY_NAME);
+        std::fs::write(&self.proxy_authority_file, authority.pem())?;
+        std::fs::write(&self.proxy_certificate_file, certificate.signed_by(&key, &authority)?.pem())?;
+        Ok(std::fs::write(&self.proxy_key_file, key.serialize_pem())?)
     }
 
     pub(super) fn token(&self, user: User) -> String {
@@ -116,4 +133,11 @@ impl Credentials {
         config.default_retry = false;
         Ok(config.try_into()?)
     }
+}
+
+fn authority(name: &str) -> Result<CertifiedIssuer<'static, KeyPair>> {
+    let mut authority = CertificateParams::default();
+    authority.distinguished_name.push(DnType::CommonName, name);
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    Ok(CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?)
 }

@@ -92,6 +92,11 @@ impl Cluster {
         self.servers.credentials.kubeconfig(user, &[(self.name(), self.link.address())])
     }
 
+    /// The files of the client certificate and key with which its API server calls aggregated APIs.
+    pub fn front_proxy(&self) -> (&Path, &Path) {
+        (&self.servers.credentials.proxy_certificate_file, &self.servers.credentials.proxy_key_file)
+    }
+
     pub async fn as_user(&self, user: User) -> Result<Objects> {
         connect(&self.servers, user).await
     }

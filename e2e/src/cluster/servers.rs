@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::balancer::{Backend, Balancer};
+use super::credentials::PROXY_NAME;
 use super::{Credentials, User, audit};
 use crate::SYSTEM_NAMESPACE;
 use crate::host::{Port, Process, Readiness, Sandbox};
@@ -65,8 +66,15 @@ impl Servers {
             flag("service-account-signing-key-file", key_file),
             flag("token-auth-file", token_file),
             flag("audit-log-path", &self.audit_log()),
+            flag("requestheader-client-ca-file", &self.credentials.proxy_authority_file),
+            flag("proxy-client-cert-file", &self.credentials.proxy_certificate_file),
+            flag("proxy-client-key-file", &self.credentials.proxy_key_file),
         ]);
+        server.arg(format!("--requestheader-allowed-names={PROXY_NAME}"));
         server.args([
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             "--cert-dir=.",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://127.0.0.1",

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use crate::harness::exclusive;
 use crate::plugin::lease_as;
 use crate::webhook_upkeep::{SECRET, assert_suspends, stored_certificate, trusted};
+use crate::webhook_visibility::ask_replica;
 
 const DEPOSED: &str = "no longer leading";
 /// For a write that has been sent to reach the audit log.
@@ -240,7 +241,7 @@ async fn ask_for_plans_at(t: &Tenant<'_>, url: impl FnOnce(&str) -> String) -> R
 }
 
 #[test]
-fn a_standby_gets_a_plan_from_the_leader_for_a_caller_that_has_the_pass() {
+fn a_standby_gets_a_line_and_a_plan_from_the_leader_for_a_caller_that_has_the_pass() {
     exclusive(plan(), async |t| {
         t.nodes(&[1]).await?;
         t.queue(Queue::new("q", 8).cohort("org")).await?;
@@ -252,6 +253,10 @@ fn a_standby_gets_a_plan_from_the_leader_for_a_caller_that_has_the_pass() {
         let ask = async || lease_as(User::Admin, t, &words, &hero).await;
         let (leader, standby) = leader_and_standby(t.manager()).await?;
         let (first, second) = (t.manager().webhook_url(standby)?, t.manager().webhook_url(leader)?);
+
+        t.create(Job::new("waits", "q").gpus(16)).await?;
+        let line = async || ask_replica(t, standby, true, User::Admin).await;
+        eventually("the standby shows the leader's line", line, |it| it["items"][0]["localQueueName"] == "q").await?;
 
         let asking = async {
             ask_for_plans_at(t, |_| format!("{first}/plans/wrong")).await?;

@@ -9,7 +9,9 @@ use fleetq_lab::{Job, Lease, Objects, Queue, SYSTEM_NAMESPACE, Tenant, User, eve
 use serde_json::{Value, json};
 
 use crate::harness::{exclusive, standard};
+use crate::webhook_conversion::{old_api, old_object};
 use crate::webhook_jobs::{assert_refused, try_out};
+use crate::webhook_visibility::pending;
 
 pub(crate) const SECRET: &str = "kueue-webhook-server-cert";
 const NAME: &str = "fleetq";
@@ -139,12 +141,17 @@ fn a_registration_that_is_deleted_or_edited_is_put_back() {
 fn a_certificate_near_its_expiry_is_replaced_without_a_gap() {
     exclusive(standard(), async |t| {
         let pid = t.manager().fleetq().pid();
+        t.queue(Queue::new("q", 0)).await?;
+        let (old, line) =
+            (old_object("ClusterQueue", "trial", json!({})), format!("v1beta2/clusterqueues/{}", t.name("q")));
         let served = stored_certificate(t).await?;
         let expiring = plant_certificate(t, "127.0.0.1", 2).await?;
 
         let mut failures = Vec::new();
         let is_replaced = async || {
             failures.extend(assert_suspends(t).await.err());
+            failures.extend(old_api(t, "ClusterQueue").dry_run_create::<Value>(&old).await.err().map(Into::into));
+            failures.extend(pending(t, User::Admin, &line, "").await.err());
             let stored = stored_certificate(t).await?;
             Ok(stored != served && stored != expiring && trusted(t).await? == stored)
         };

@@ -2,6 +2,7 @@
 
 mod configuration;
 mod fleet;
+mod line;
 mod rehearsal;
 mod standby;
 mod store;

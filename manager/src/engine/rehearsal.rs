@@ -24,6 +24,7 @@ impl Engine {
             Question::Plan { lease, job } => {
                 Reply::Plan(self.plan(&lease, &job).unwrap_or_else(|obstacle| LeasePlan::obstructed(&obstacle)))
             }
+            Question::Line(stretch) => Reply::Line(self.line(&stretch)),
         };
         _ = reply_to.send(reply);
     }

@@ -28,9 +28,9 @@ pub(super) struct Certificate {
 }
 
 impl Certificate {
-    pub(super) fn issue(host: &str, now: SystemTime) -> anyhow::Result<Self> {
+    pub(super) fn issue(hosts: &[String], now: SystemTime) -> anyhow::Result<Self> {
         let now = rcgen::date_time_ymd(1970, 1, 1) + now.duration_since(UNIX_EPOCH)?;
-        let mut params = CertificateParams::new([host.to_owned()])?;
+        let mut params = CertificateParams::new(hosts)?;
         params.distinguished_name.push(DnType::CommonName, "fleetq webhooks");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // The API server's clock may be behind ours.
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_certificate_is_due_thirty_days_before_it_expires() {
-        let certificate = Certificate::issue("127.0.0.1", now()).unwrap();
+        let certificate = Certificate::issue(&["127.0.0.1".to_owned()], now()).unwrap();
         let lasts_on = |day| certificate.lasts("127.0.0.1", now() + DAY * day);
         assert_eq!([0, 334, 336, 400].map(lasts_on), [true, true, false, false]);
         assert!(certificate.verify("127.0.0.1", now() + DAY * 364).is_ok());
@@ -107,14 +107,14 @@ mod tests {
 
     #[test]
     fn a_certificate_for_another_host_does_not_do() {
-        let certificate = Certificate::issue("hooks.fleet.svc", now()).unwrap();
+        let certificate = Certificate::issue(&["hooks.fleet.svc".to_owned()], now()).unwrap();
         assert!(certificate.lasts("hooks.fleet.svc", now()));
         assert!(!certificate.lasts("hooks.other.svc", now()));
     }
 
     #[test]
     fn a_certificate_needs_its_own_key() {
-        let [one, other] = [(); 2].map(|()| Certificate::issue("a", now()).unwrap());
+        let [one, other] = [(); 2].map(|()| Certificate::issue(&["a".to_owned()], now()).unwrap());
         assert!(Certificate::from_pem(one.pem.clone(), one.key_pem).is_ok());
         assert!(Certificate::from_pem(one.pem, other.key_pem).is_err());
         assert!(Certificate::from_pem("junk".to_owned(), String::new()).is_err());

@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_pass_holds_from_when_its_certificate_is_stored_until_another_is_served() {
-        let [old, new] = [(); 2].map(|()| Certificate::issue("a", SystemTime::now()).unwrap());
+        let [old, new] = [(); 2].map(|()| Certificate::issue(&["a".to_owned()], SystemTime::now()).unwrap());
         let (keyring, passes) = (Keyring::default(), [old.pass(), new.pass(), String::new()]);
         let admitted = || passes.each_ref().map(|pass| keyring.admits(pass));
         assert_eq!(admitted(), [false; 3]);

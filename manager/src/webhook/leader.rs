@@ -25,13 +25,12 @@ use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{keyring::Keyring, lookup::LIVE_DEADLINE};
-use crate::{
-    inquiry::{Desk, Question, Reply},
-    plan::MAX_PLAN_BYTES,
-};
+use crate::inquiry::{Desk, Question, Reply};
 
 /// The certificate's pass follows it.
 pub(super) const QUESTIONS_PATH: &str = "/questions";
+/// Enough for the longest stretch of a line, with the longest names.
+const MAX_REPLY_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
 pub(super) struct Leader {
@@ -82,7 +81,7 @@ impl Leader {
         let response = sender.send_request(request).await?;
         ensure!(response.status().is_success(), "it answered {}", response.status());
         let body =
-            Limited::new(response.into_body(), MAX_PLAN_BYTES).collect().await.map_err(|error| anyhow!(error))?;
+            Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.map_err(|error| anyhow!(error))?;
         Ok(serde_json::from_slice(&body.to_bytes())?)
     }
 }

@@ -4,8 +4,10 @@
 //! - I/O: `server` answers the API server, `lookup` reads what jobs refer to, `keeper` maintains the certificate and
 //!   the registration, `probe` finds out when they are in force, and `leader` takes a question to the leading replica.
 //! - `lease` has both, for QuotaLeases.
+//! - The same port serves `conversion` between Kueue's versions, and `visibility`, whose callers `peer` helps to know.
 
 mod certificate;
+mod conversion;
 mod directory;
 mod endpoint;
 mod job;
@@ -14,11 +16,13 @@ mod keyring;
 mod leader;
 mod lease;
 mod lookup;
+mod peer;
 mod probe;
 pub(crate) mod queue_objects;
 mod registration;
 mod review;
 mod server;
+mod visibility;
 
 use std::time::Duration;
 
@@ -67,6 +71,7 @@ pub(crate) async fn start(
     };
     let mut keeper = Keeper::new(client.clone(), terms, settings, endpoint.clone(), user, server.keyring());
     let registrations = keeper.establish().await?;
+    let (proxy, extensions) = (keeper.proxy.clone(), keeper.extensions);
 
     let stop = shutdown.child_token();
     let stop_unless_started = stop.clone().drop_guard();
@@ -80,12 +85,16 @@ pub(crate) async fn start(
     };
     let task = tokio::spawn(async move {
         tokio::select! {
-            () = server.serve(sources, stop) => {}
+            () = server.serve(sources, proxy, stop) => {}
             () = lookup.follow() => {}
             () = maintaining => {}
         }
     });
-    let probing = probe::wait_until_in_force(&client, &settings.namespace, &endpoint, &registrations);
+    let probing = async {
+        probe::wait_until_in_force(&client, &settings.namespace, &endpoint, &registrations).await?;
+        probe::wait_for_extensions(&client, &settings.namespace, &endpoint, extensions).await;
+        anyhow::Ok(())
+    };
     shutdown.run_until_cancelled(probing).await.transpose()?;
     stop_unless_started.disarm();
     let _ = probed.send(());

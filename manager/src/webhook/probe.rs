@@ -1,16 +1,26 @@
 //! Finds out when the API server has taken up the registrations, which it does a moment after storing them.
 
+use std::time::Duration;
+
 use anyhow::bail;
 use fleetq_client::Client;
-use fleetq_crds::kueue::{self, Workload};
+use fleetq_crds::kueue::{self, Workload, v1beta1};
+use k8s_openapi::{jiff::Timestamp, kube_aggregator::pkg::apis::apiregistration::v1::APIService};
+use kube::core::{ApiResource, GroupVersionKind};
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Patience,
     endpoint::Endpoint,
+    keeper::Extensions,
     registration::{PROBE_HOOK, PROBE_LABEL, Registration},
+    visibility::{VERSIONS, api_service_name},
 };
+
+/// How long the start waits for the extensions, without which queues work too.
+const EXTENSION_PATIENCE: Duration = Duration::from_secs(10);
+const STARTED_ANNOTATION: &str = "fleetq.dev/manager-started";
 
 /// Makes dry runs until each registration's probe webhook has refused one.
 pub(super) async fn wait_until_in_force(
@@ -21,13 +31,8 @@ pub(super) async fn wait_until_in_force(
 ) -> anyhow::Result<()> {
     let workloads = client.api::<Workload>(Some(namespace));
     for registration in registrations {
-        let pod_set = json!({"name": "main", "count": 1, "template": {"spec": {"containers": [{"name": "probe"}]}}});
-        let probe = json!({
-            "apiVersion": format!("{}/{}", kueue::GROUP, kueue::VERSION),
-            "kind": "Workload",
-            "metadata": {"generateName": "webhook-probe-", "labels": {PROBE_LABEL: registration.version}},
-            "spec": {"podSets": [pod_set]},
-        });
+        let mut probe = trial_workload(kueue::VERSION);
+        probe["metadata"]["labels"] = json!({PROBE_LABEL: registration.version});
         let mut patience = Patience::new();
         let mut has_warned = false;
         loop {
@@ -51,6 +56,64 @@ pub(super) async fn wait_until_in_force(
         }
     }
     Ok(())
+}
+
+fn trial_workload(version: &str) -> Value {
+    let pod_set = json!({"name": "main", "count": 1, "template": {"spec": {"containers": [{"name": "probe"}]}}});
+    json!({
+        "apiVersion": format!("{}/{version}", kueue::GROUP),
+        "kind": "Workload",
+        "metadata": {"generateName": "webhook-probe-"},
+        "spec": {"podSets": [pod_set]},
+    })
+}
+
+/// Waits a little for those that are registered, so that whoever finds the manager ready can use them.
+pub(super) async fn wait_for_extensions(client: &Client, namespace: &str, endpoint: &Endpoint, registered: Extensions) {
+    let waiting = async {
+        let mut patience = Patience::new();
+        while registered.conversion && !converts(client, namespace, endpoint).await && patience.pause().await {}
+        // A Service leads here only once this wait is over, and the API server then checks it by itself.
+        if registered.visibility && matches!(endpoint, Endpoint::Url { .. }) {
+            for version in VERSIONS {
+                wait_until_available(client, &api_service_name(version)).await;
+            }
+        }
+    };
+    if tokio::time::timeout(EXTENSION_PATIENCE, waiting).await.is_err() {
+        tracing::warn!("the API server does not reach conversions or the visibility API at {endpoint} yet");
+    }
+}
+
+/// A dry run is converted for storage and back. Without the webhook, it would lose this field on the way.
+async fn converts(client: &Client, namespace: &str, endpoint: &Endpoint) -> bool {
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(kueue::GROUP, v1beta1::VERSION, "Workload"));
+    let mut probe = trial_workload(v1beta1::VERSION);
+    (probe["spec"]["priorityClassName"], probe["spec"]["priority"]) = (json!("probe"), json!(0));
+    match client.api_of(&resource, Some(namespace)).dry_run_create::<Value>(&probe).await {
+        Ok(stored) => stored["spec"]["priorityClassName"] == "probe",
+        // These CRDs do not serve it.
+        Err(error) if error.is_not_found() => true,
+        Err(error) => matches!(endpoint, Endpoint::Service { .. }) && error.message().contains("conversion webhook"),
+    }
+}
+
+/// After an outage the API server may take half a minute to check again, unless the object changes.
+async fn wait_until_available(client: &Client, name: &str) {
+    let (api, mut patience, mut has_asked) = (client.api::<APIService>(None), Patience::new(), false);
+    loop {
+        let stored: Value = api.get(name).await.ok().flatten().unwrap_or_default();
+        let mut conditions = stored["status"]["conditions"].as_array().into_iter().flatten();
+        match conditions.find(|it| it["type"] == "Available").and_then(|it| it["status"].as_str()) {
+            Some("True") => return,
+            Some(_) if !has_asked => {
+                let nudge = json!({"metadata": {"annotations": {STARTED_ANNOTATION: Timestamp::now().to_string()}}});
+                has_asked = api.merge::<IgnoredAny>(name, &nudge).await.is_ok();
+            }
+            _ => {}
+        }
+        patience.pause().await;
+    }
 }
 
 /// A Service leads to a pod only once it is ready, and it is not ready before the probe is over. So there it must do

@@ -28,15 +28,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     certificate::provider,
+    conversion::{self, CONVERSIONS_PATH},
     directory::Findings,
     job::Submission,
     keyring::Keyring,
     leader::{Leader, QUESTIONS_PATH},
     lease,
     lookup::Lookup,
+    peer::{Acceptor, AnyHolder},
     queue_objects,
     registration::{JOBS_PATH, LEASES_PATH, PLANS_PATH, PROBE_PATH, QUEUE_OBJECTS_PATH},
     review::Review,
+    visibility::{self, proxy::FrontProxy},
 };
 use crate::inquiry::{Question, Reply};
 
@@ -54,7 +57,7 @@ pub(super) struct Sources {
 }
 
 pub(super) struct Server {
-    listening: axum_server::Server<SocketAddr, RustlsAcceptor<NoDelayAcceptor>>,
+    listening: axum_server::Server<SocketAddr, Acceptor>,
     keyring: Keyring,
 }
 
@@ -64,21 +67,22 @@ impl Server {
         let keyring = Keyring::default();
         let mut tls = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
+            .with_client_cert_verifier(Arc::new(AnyHolder(provider().signature_verification_algorithms)))
             .with_cert_resolver(Arc::new(keyring.clone()));
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(tls.into())).acceptor(NoDelayAcceptor::new());
         let listening = TcpListener::bind(address)
             .and_then(axum_server::from_tcp)
             .with_context(|| format!("cannot listen on {address}; change webhook.host or webhook.port"))?;
-        Ok(Self { listening: listening.acceptor(acceptor), keyring })
+        Ok(Self { listening: listening.acceptor(Acceptor(acceptor)), keyring })
     }
 
     pub(super) fn keyring(&self) -> Keyring {
         self.keyring.clone()
     }
 
-    pub(super) async fn serve(self, sources: Sources, stop: CancellationToken) {
+    pub(super) async fn serve(self, sources: Sources, proxy: FrontProxy, stop: CancellationToken) {
+        let visibility = visibility::routes(sources.client.clone(), sources.leader.clone(), proxy);
         let routes = Router::new()
             .route(&format!("{PLANS_PATH}/{{pass}}"), post(review_plan))
             .route(&format!("{QUESTIONS_PATH}/{{pass}}"), post(answer_standby))
@@ -88,8 +92,10 @@ impl Server {
             .route(LEASES_PATH, post(review_lease))
             .route(QUEUE_OBJECTS_PATH, post(review_queue_object))
             .route(PROBE_PATH, post(answer_probe))
+            .route(CONVERSIONS_PATH, post(conversion::convert))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .with_state(sources);
+            .with_state(sources)
+            .merge(visibility);
         let handle = Handle::new();
         let mut serving = Box::pin(self.listening.handle(handle.clone()).serve(routes.into_make_service()));
         let ended = if let Some(ended) = stop.run_until_cancelled(&mut serving).await {

@@ -3,9 +3,15 @@
 //! A certificate is replaced without a gap, in three steps: the API server is told to trust both, then the new one is
 //! served, then the old one is withdrawn. Deleting the Secret starts the same steps.
 
+mod aggregation;
+mod conversions;
+mod extensions;
 mod standby;
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::HashMap,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::Context;
 use fleetq_client::{Api, Backoff, Client, Error, Filter, election::Terms};
@@ -14,13 +20,15 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use self::standby::Unregistered;
+pub(super) use self::extensions::Extensions;
+use self::{conversions::Conversions, standby::Unregistered};
 use super::{
     Patience,
     certificate::{Certificate, bundle},
     endpoint::Endpoint,
     keyring::Keyring,
     registration::{self, Registrar, Registration},
+    visibility::proxy::FrontProxy,
 };
 use crate::config::Settings;
 
@@ -50,6 +58,11 @@ pub(super) struct Keeper {
     next_step: Option<Instant>,
     /// Whether the latest pass wrote a registration.
     repaired: bool,
+    conversions: Conversions,
+    pub(super) proxy: FrontProxy,
+    pub(super) extensions: Extensions,
+    /// Why each extension that is off is so, as it was last logged.
+    complaints: HashMap<&'static str, String>,
 }
 
 impl Keeper {
@@ -72,12 +85,15 @@ impl Keeper {
             registered: None,
             next_step: None,
             repaired: false,
+            conversions: Conversions::new(),
+            proxy: FrontProxy::default(),
+            extensions: Extensions::default(),
+            complaints: HashMap::new(),
         }
     }
 
     /// The first pass. After it there is a certificate to serve. Returns the registrations that it saw to.
     pub(super) async fn establish(&mut self) -> anyhow::Result<Vec<Registration>> {
-        let is_passing = |error: &Error| error.is_transient() || error.is_conflict() || error.is_already_exists();
         let may_pass =
             |error: &anyhow::Error| error.is::<Unregistered>() || error.downcast_ref().is_some_and(is_passing);
         let mut patience = Patience::new();
@@ -95,6 +111,7 @@ impl Keeper {
         let mut secret = watch(&self.secrets, &self.secret_name);
         let [mut mutating, mut validating] =
             registration::resources().map(|resource| watch(&self.client.api_of(&resource, None), registration::NAME));
+        let (mut crds, mut aggregated) = (Conversions::watch(&self.client), aggregation::watches(&self.client));
         let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(30));
         let mut last_trouble = Instant::now();
         loop {
@@ -102,7 +119,9 @@ impl Keeper {
                 _ = secret.next() => {}
                 _ = mutating.next() => {}
                 _ = validating.next() => {}
-                () = self.change_of_role() => {}
+                () = self.conversions.change(&mut crds) => {}
+                () = extensions::news(&mut aggregated) => {}
+                () = change_of_role(self.was_leading, &self.client, self.terms.clone()) => {}
                 () = sleep_until(self.next_step.unwrap_or_else(|| Instant::now() + CHECK_PERIOD)) => {}
             }
             match self.pass().await {
@@ -121,26 +140,20 @@ impl Keeper {
         }
     }
 
-    async fn change_of_role(&self) {
-        if self.was_leading {
-            self.client.term().ended().await;
-        } else {
-            self.terms.clone().next().await.begun().await;
-        }
-    }
-
     async fn pass(&mut self) -> anyhow::Result<Vec<Registration>> {
         self.client = self.client.during(self.terms.current());
         self.secrets = self.client.api::<Secret>(Some(&self.registrar.namespace));
         (self.was_leading, self.repaired) = (self.client.term().holds(), false);
+        self.extensions = Extensions::default();
+        let has_proxy = self.follow_proxy().await?;
         if self.was_leading {
-            self.keep().await.map(Vec::from)
+            self.keep(has_proxy).await.map(Vec::from)
         } else {
             self.follow_leader().await.map(|()| Vec::new())
         }
     }
 
-    async fn keep(&mut self) -> anyhow::Result<[Registration; 2]> {
+    async fn keep(&mut self, has_proxy: bool) -> anyhow::Result<[Registration; 2]> {
         let (certificate, trusted) = self.keep_secret().await.with_context(|| {
             format!("cannot keep the webhook certificate in Secret {}/{}", self.registrar.namespace, self.secret_name)
         })?;
@@ -148,6 +161,8 @@ impl Keeper {
         let served = self.keyring.served_pem();
         let trusted = bundle([trusted.as_str(), &certificate.pem, served.as_deref().unwrap_or_default()]);
 
+        // First, since a standby takes a certificate in the registrations to be trusted everywhere.
+        self.register_extensions(&trusted, has_proxy).await?;
         let registrations = self.registrar.registrations(&trusted, &certificate.pass());
         for registration in &registrations {
             let what = format!("{} {}", registration.resource.kind, registration::NAME);
@@ -183,10 +198,13 @@ impl Keeper {
     async fn keep_secret(&self) -> anyhow::Result<(Certificate, String)> {
         let secret: Option<Secret> = self.secrets.get(&self.secret_name).await?;
         let text = |key| text(secret.as_ref(), key);
-        let (host, now) = (self.registrar.endpoint.host(), SystemTime::now());
+        let (Registrar { endpoint, namespace, .. }, now) = (&self.registrar, SystemTime::now());
+        let mut hosts = vec![endpoint.host()];
+        hosts.extend(endpoint.gateway(namespace).map(|gateway| gateway.host()));
+        hosts.dedup();
 
         let (certificate, trusted) = match Certificate::from_pem(text(CERTIFICATE_KEY), text(PRIVATE_KEY)).ok() {
-            Some(stored) if stored.lasts(&host, now) => {
+            Some(stored) if hosts.iter().all(|host| stored.lasts(host, now)) => {
                 let is_settled = self.registered_since(&stored).is_some_and(|since| since.elapsed() >= STEP * 2);
                 let trusted = text(TRUSTED_KEY);
                 if !is_settled || trusted == stored.pem {
@@ -196,8 +214,8 @@ impl Keeper {
                 (stored, trusted)
             }
             stored => {
-                tracing::info!("issuing a webhook certificate for {host}");
-                let fresh = Certificate::issue(&host, now)?;
+                tracing::info!("issuing a webhook certificate for {}", hosts.join(" and "));
+                let fresh = Certificate::issue(&hosts, now)?;
                 let old = self.keyring.served_pem().or(stored.map(|stored| stored.pem)).unwrap_or_default();
                 let trusted = bundle([fresh.pem.as_str(), &old]);
                 (fresh, trusted)
@@ -239,6 +257,18 @@ impl Keeper {
         }
         Ok(true)
     }
+}
+
+async fn change_of_role(was_leading: bool, client: &Client, mut terms: Terms) {
+    if was_leading {
+        client.term().ended().await;
+    } else {
+        terms.next().await.begun().await;
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    error.is_transient() || error.is_conflict() || error.is_already_exists()
 }
 
 fn text(secret: Option<&Secret>, key: &str) -> String {
