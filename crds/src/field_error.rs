@@ -20,7 +20,8 @@ impl FieldError {
 
     /// The same fault, seen from the object that holds the faulty one at `parent`.
     pub fn under(self, parent: &str) -> Self {
-        let field = if self.field.is_empty() { parent.to_owned() } else { format!("{parent}.{}", self.field) };
+        let dot = if self.field.is_empty() || parent.is_empty() { "" } else { "." };
+        let field = format!("{parent}{dot}{}", self.field);
         Self { field, ..self }
     }
 }

@@ -28,3 +28,29 @@ pub(crate) fn remove_keys(value: &mut Value, pointer: &str, field: &str, keys: &
         parent.remove(field);
     }
 }
+
+/// The value at `path`, or null.
+pub(crate) fn at<'a>(value: &'a Value, path: &[&str]) -> &'a Value {
+    path.iter().fold(value, |value, key| &value[key])
+}
+
+/// Merges objects field by field, and lists whose entries have names entry by entry. A null changes nothing.
+pub(crate) fn merge_by_name(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (_, Value::Null) => {}
+        (Value::Object(base), Value::Object(top)) => {
+            for (key, value) in top.iter().filter(|(_, value)| !value.is_null()) {
+                merge_by_name(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(base), Value::Array(top)) if top.iter().all(|entry| entry["name"].is_string()) => {
+            for entry in top {
+                match base.iter_mut().find(|own| own["name"] == entry["name"]) {
+                    Some(own) => merge_by_name(own, entry),
+                    None => base.push(entry.clone()),
+                }
+            }
+        }
+        (base, top) => base.clone_from(top),
+    }
+}

@@ -11,6 +11,7 @@ mod host;
 mod kubelet;
 mod link;
 mod objects;
+pub mod operators;
 pub mod programs;
 mod tenant;
 mod wait;

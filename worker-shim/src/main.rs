@@ -11,7 +11,7 @@ use anyhow::Context;
 use clap::{Parser, Subcommand};
 use fleetq_client::{Client, Health, Options, process};
 use fleetq_crds::definitions;
-use fleetq_crds::jobs::{self, JobKind};
+use fleetq_crds::jobs::{self, Form, JobKind};
 use fleetq_worker_shim::driver;
 use fleetq_worker_shim::machine::{AllowList, NamespaceRule};
 use tokio_util::sync::CancellationToken;
@@ -34,6 +34,9 @@ struct Arguments {
     /// The kinds of job that may run here, such as batch/job [default: all known kinds]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind)]
     allow_kinds: Vec<&'static dyn JobKind>,
+    /// Users' own kinds that may run here too, each as Kind.version.group
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = jobs::register_external)]
+    external_kinds: Vec<&'static dyn JobKind>,
     /// The only namespaces in which jobs may run [default: all but kube-system and the shim's own]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = namespace)]
     allow_namespaces: Vec<String>,
@@ -55,7 +58,8 @@ enum Command {
 
 fn kind(name: &str) -> Result<&'static dyn JobKind, String> {
     jobs::ALL.iter().copied().find(|kind| kind.framework() == name).ok_or_else(|| {
-        let known: Vec<_> = jobs::ALL.iter().map(|kind| kind.framework()).collect();
+        let mut known: Vec<_> = jobs::ALL.iter().map(|kind| kind.framework()).collect();
+        known.dedup();
         format!("the known kinds are: {}", known.join(", "))
     })
 }
@@ -72,6 +76,7 @@ impl Arguments {
         let mut list = AllowList::standard(own_namespace);
         let named = |kind: &dyn JobKind| self.allow_kinds.iter().any(|named| named.framework() == kind.framework());
         list.kinds.retain(|kind| self.allow_kinds.is_empty() || named(*kind));
+        list.kinds.extend(self.external_kinds.iter().filter(|kind| kind.profile().form == Form::External));
         if !self.allow_namespaces.is_empty() {
             list.namespaces = NamespaceRule::Only(self.allow_namespaces.into_iter().collect());
         } else if let NamespaceRule::AllBut(closed) = &mut list.namespaces {

@@ -6,6 +6,7 @@
 //! - [`Client`] is one cluster. [`Client::connect_screened`] takes a kubeconfig that nobody has vouched for.
 //! - [`Api`] makes calls on one kind. Each has a deadline and reaches the server at most once.
 //! - [`Watch`] follows a kind for ever, through cuts and restarts.
+//! - [`jobs`] does both for a kind of job, whose CRD may come and go and whose object may be several pods.
 //! - [`election`] picks one replica to write.
 //! - [`process`] and [`Health`] have what each `main` needs.
 
@@ -17,6 +18,7 @@ mod decode;
 pub mod election;
 mod error;
 mod health;
+pub mod jobs;
 mod kubeconfig;
 mod page;
 pub mod process;

@@ -22,6 +22,10 @@ pub const CLUSTER_ANNOTATION: &str = "fleetq.dev/cluster";
 pub const ATTEMPT_ANNOTATION: &str = "fleetq.dev/attempt";
 /// On a job of the manager cluster: its owner suspended it, so it stays out of the queue until it is resumed.
 pub const PAUSED_ANNOTATION: &str = "fleetq.dev/paused";
+/// On a job of a kind without `managedBy`: what that field would hold.
+pub const MANAGED_BY_ANNOTATION: &str = "fleetq.dev/managed-by";
+/// On a prebuilt Workload: the manager has tied it to its job.
+pub const PREBUILT_ANNOTATION: &str = "fleetq.dev/prebuilt";
 /// On a job: a label selector over MultiKueueClusters.
 pub const CLUSTER_SELECTOR_ANNOTATION: &str = "fleetq.dev/cluster-selector";
 /// On a job: what happens to it when its worker is lost. One of its queue's `allowedFailover`.
@@ -37,6 +41,8 @@ pub const LAST_CHECKPOINT_ANNOTATION: &str = "fleetq.dev/last-checkpoint";
 pub const CHECKPOINT_REQUESTED_ANNOTATION: &str = "fleetq.dev/checkpoint-requested";
 /// On a worker's job and its pods: the name of their Assignment.
 pub const ASSIGNMENT_LABEL: &str = "fleetq.dev/assignment";
+/// On a worker's pod that is a job itself, or one of a group that is.
+pub const BARE_POD_LABEL: &str = "fleetq.dev/bare-pod";
 /// Holds a pod back from kube-scheduler until the shim has pinned it to its booked node.
 pub const PLACEMENT_GATE: &str = "fleetq.dev/placement";
 

@@ -35,8 +35,8 @@ pub fn option_faults(kind: &dyn JobKind, job: &Value) -> Vec<FieldError> {
     let common = [max_execution_seconds(job).err(), checkpoint_interval(job).err(), failover(job).err()];
     let sets = kind.pod_sets(job).unwrap_or_default();
     let of_sets = (sets.iter().enumerate())
-        .filter_map(|(index, set)| Some(topology_fault(kind, set, &sets)?.under(&kind.template_field(job, index))));
-    let of_size = kind.partial_admission_faults(job).into_iter().chain(parts::faults(kind, job));
+        .filter_map(|(index, set)| Some(topology_fault(set, &sets)?.under(&kind.template_field(job, index))));
+    let of_size = kind.faults(job).into_iter().chain(parts::faults(kind, job));
     common.into_iter().flatten().chain(of_size).chain(of_sets).collect()
 }
 

@@ -52,11 +52,11 @@ pub fn narrow_to_part(kind: &dyn JobKind, job: &mut Value, part: Option<Part>) {
         (RANK_OFFSET_VARIABLE, part.rank_offset),
         (WORLD_SIZE_VARIABLE, part.world_size),
     ];
-    for (_, template) in kind.templates_mut(job) {
+    kind.edit_templates(job, &mut |_, template| {
         for (name, value) in variables {
             pod::set_variable(template, name, &value.to_string());
         }
-    }
+    });
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a pod template's annotations ask of the topology.
 
-use super::{JobKind, JobPodSet, options::option};
+use super::{JobPodSet, options::option};
 use crate::kueue::{
     GROUP_NAME_ANNOTATION, PREFERRED_TOPOLOGY_ANNOTATION, PodSetTopologyRequest,
     PodsetSliceRequiredTopologyConstraint as Constraint, REQUIRED_TOPOLOGY_ANNOTATION, SLICE_CONSTRAINTS_ANNOTATION,
@@ -30,11 +30,13 @@ const EXCLUSIVE: [&[&str]; 4] = [
 const LONGEST_NAME: usize = 63;
 const MOST_NESTED: usize = 3;
 
-/// The pod set's request as its Workload states it, or `None` if it makes none. A fault's path starts at the template.
-pub fn topology_request(kind: &dyn JobKind, set: &JobPodSet) -> Result<Option<PodSetTopologyRequest>, FieldError> {
+/// The pod set's request as its Workload states it, or `None` if it makes none and its pods are not in groups.
+/// A fault's path starts at the template.
+pub fn topology_request(set: &JobPodSet) -> Result<Option<PodSetTopologyRequest>, FieldError> {
     let template = &set.template;
     let has = |key: &str| template["metadata"]["annotations"][key].is_string();
-    if !TOPOLOGY_ANNOTATIONS.into_iter().any(has) {
+    let groups = set.ranks.groups.filter(|(_, count)| *count > 0);
+    if !TOPOLOGY_ANNOTATIONS.into_iter().any(has) && groups.is_none() {
         return Ok(None);
     }
     for keys in EXCLUSIVE {
@@ -58,7 +60,9 @@ pub fn topology_request(kind: &dyn JobKind, set: &JobPodSet) -> Result<Option<Po
         unconstrained: option(template, "annotations", UNCONSTRAINED_TOPOLOGY_ANNOTATION, |text| {
             text.to_lowercase().parse().map_err(|_| r#"is no answer: write "true", or remove it"#.to_owned())
         })?,
-        pod_index_label: kind.rank_label().map(str::to_owned),
+        pod_index_label: set.ranks.label.map(str::to_owned),
+        sub_group_index_label: groups.map(|(label, _)| label.to_owned()),
+        sub_group_count: groups.map(|(_, count)| count.cast_signed()),
         pod_set_group_name: name(GROUP_NAME_ANNOTATION)?,
         pod_set_slice_required_topology: name(SLICE_TOPOLOGY_ANNOTATION)?,
         pod_set_slice_size: option(template, "annotations", SLICE_SIZE_ANNOTATION, |text| {
@@ -66,13 +70,12 @@ pub fn topology_request(kind: &dyn JobKind, set: &JobPodSet) -> Result<Option<Po
             check_size(size, set.count).map(|()| size)
         })?,
         podset_slice_required_topology_constraints: nested.unwrap_or_default(),
-        ..PodSetTopologyRequest::default()
     }))
 }
 
 /// What is wrong with the request of one of a job's pod sets, if anything.
-pub(super) fn topology_fault(kind: &dyn JobKind, set: &JobPodSet, all: &[JobPodSet]) -> Option<FieldError> {
-    let group = match topology_request(kind, set) {
+pub(super) fn topology_fault(set: &JobPodSet, all: &[JobPodSet]) -> Option<FieldError> {
+    let group = match topology_request(set) {
         Ok(request) => request?.pod_set_group_name?,
         Err(error) => return Some(error),
     };
@@ -116,7 +119,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::jobs::{BatchJob, option_faults};
+    use crate::jobs::{BatchJob, JobKind, option_faults};
 
     fn job(annotations: &[(&str, &str)]) -> Value {
         let annotations: serde_json::Map<_, _> =
@@ -125,7 +128,7 @@ mod tests {
     }
 
     fn request(annotations: &[(&str, &str)]) -> Value {
-        json!(topology_request(&BatchJob, &BatchJob.pod_sets(&job(annotations)).unwrap()[0]).unwrap())
+        json!(topology_request(&BatchJob.pod_sets(&job(annotations)).unwrap()[0]).unwrap())
     }
 
     #[test]

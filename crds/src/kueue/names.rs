@@ -21,7 +21,23 @@ pub const LOCAL_QUEUE_LABEL: &str = "kueue.x-k8s.io/local-queue-name";
 pub const CLUSTER_QUEUE_LABEL: &str = "kueue.x-k8s.io/cluster-queue-name";
 /// On a worker's copy of a job: the manager that sent it.
 pub const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
+/// On a queued pod, and on a job whose queue label alone does not tell that it is queued.
+pub const MANAGED_LABEL: &str = "kueue.x-k8s.io/managed";
+/// On a pod of a group: its rank there.
+pub const POD_GROUP_INDEX_LABEL: &str = "kueue.x-k8s.io/pod-group-pod-index";
+/// A label or an annotation of a pod: the name of its group.
+pub const POD_GROUP_KEY: &str = "kueue.x-k8s.io/pod-group-name";
+/// A label or an annotation of a job: the Workload that someone has made for it.
+pub const PREBUILT_WORKLOAD_KEY: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+/// Keeps a queued pod from running on the manager cluster.
+pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
 
+/// On a pod of a group: how many pods that has.
+pub const POD_GROUP_COUNT_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
+/// On a pod of a group: the name of its pod set.
+pub const ROLE_ANNOTATION: &str = "kueue.x-k8s.io/role-hash";
+/// On the Workload of a pod group.
+pub const GROUP_WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/is-group-workload";
 /// On a Job: the fewest pods with which it may start.
 pub const MIN_PARALLELISM_ANNOTATION: &str = "kueue.x-k8s.io/job-min-parallelism";
 /// On an Indexed Job: if it starts with fewer pods, it also needs that many fewer completions.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::CONTAINER_LISTS;
 use crate::{
     FieldError, excerpt,
+    kueue::ADMISSION_GATE,
     raw::{items, object_at},
 };
 
@@ -111,7 +112,39 @@ pub(crate) fn collapse_variables(template: &mut Value) {
     });
 }
 
-fn each_container(template: &mut Value, mut edit: impl FnMut(&mut Value)) {
+pub fn has_admission_gate(template: &Value) -> bool {
+    items(&template["spec"]["schedulingGates"]).iter().any(|gate| gate["name"] == ADMISSION_GATE)
+}
+
+pub fn set_admission_gate(template: &mut Value, is_gated: bool) {
+    if has_admission_gate(template) == is_gated {
+        return;
+    }
+    let others = items(&template["spec"]["schedulingGates"]).iter().filter(|gate| gate["name"] != ADMISSION_GATE);
+    let gates: Vec<Value> = others.cloned().chain(is_gated.then(|| json!({"name": ADMISSION_GATE}))).collect();
+    let spec = object_at(template, &["spec"]);
+    if gates.is_empty() {
+        spec.remove("schedulingGates");
+    } else {
+        spec.insert("schedulingGates".to_owned(), gates.into());
+    }
+}
+
+/// Adds an empty volume for each that is mounted and missing. An operator adds those that it makes claims for.
+pub fn stand_in_for_volumes(template: &mut Value) {
+    let mut volumes = items(&template["spec"]["volumes"]).to_vec();
+    let containers = CONTAINER_LISTS.iter().flat_map(|list| items(&template["spec"][list]));
+    for mount in containers.flat_map(|container| items(&container["volumeMounts"])) {
+        if volumes.iter().all(|volume| volume["name"] != mount["name"]) {
+            volumes.push(json!({"name": mount["name"], "emptyDir": {}}));
+        }
+    }
+    if !volumes.is_empty() {
+        object_at(template, &["spec"]).insert("volumes".to_owned(), volumes.into());
+    }
+}
+
+pub(crate) fn each_container(template: &mut Value, mut edit: impl FnMut(&mut Value)) {
     for list in CONTAINER_LISTS {
         if let Some(Value::Array(containers)) = template.get_mut("spec").and_then(|spec| spec.get_mut(list)) {
             containers.iter_mut().for_each(&mut edit);

@@ -7,8 +7,8 @@ mod needs;
 mod references;
 mod requests;
 
-pub use edits::{Additions, restore, set_variable};
-pub(crate) use edits::{GENERATED_LABELS, collapse_variables};
+pub use edits::{Additions, has_admission_gate, restore, set_admission_gate, set_variable, stand_in_for_volumes};
+pub(crate) use edits::{GENERATED_LABELS, collapse_variables, each_container};
 pub use needs::PodNeeds;
 pub use references::{References, references};
 pub use requests::{Charging, Defaults, Transformation};

@@ -16,8 +16,9 @@ use crate::SYSTEM_NAMESPACE;
 use crate::host::{Port, Process, Readiness, Sandbox};
 
 /// The node life-cycle controller is left out: it would find the simulated nodes silent, and evict their pods.
-const CONTROLLERS: &str = "cronjob-controller,garbage-collector-controller,job-controller,namespace-controller,\
-                           pod-garbage-collector-controller,resourcequota-controller,ttl-after-finished-controller";
+const CONTROLLERS: &str = "cronjob-controller,deployment-controller,garbage-collector-controller,job-controller,\
+                           namespace-controller,pod-garbage-collector-controller,replicaset-controller,\
+                           resourcequota-controller,ttl-after-finished-controller";
 
 /// One cluster's folder, ports and processes.
 pub(super) struct Servers {

@@ -32,7 +32,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
         ],
     ),
     ("apiextensions.k8s.io/v1", &[], &["CustomResourceDefinition"]),
-    ("apps/v1", &["Deployment"], &[]),
+    ("apps/v1", &["Deployment", "StatefulSet"], &[]),
     ("batch/v1", &["CronJob", "Job"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
     (
@@ -55,13 +55,22 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
             "WorkloadPriorityClass",
         ],
     ),
+    ("jobset.x-k8s.io/v1alpha2", &["JobSet"], &[]),
+    ("kubeflow.org/v1", &["JAXJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob"], &[]),
+    ("kubeflow.org/v2beta1", &["MPIJob"], &[]),
+    ("lab.fleetq.dev/v1", &["Trial"], &[]),
+    ("leaderworkerset.x-k8s.io/v1", &["LeaderWorkerSet"], &[]),
+    ("ray.io/v1", &["RayJob", "RayService"], &[]),
+    ("sparkoperator.k8s.io/v1beta2", &["SparkApplication"], &[]),
+    ("trainer.kubeflow.org/v1alpha1", &["TrainJob"], &["ClusterTrainingRuntime"]),
+    ("workload.codeflare.dev/v1beta2", &["AppWrapper"], &[]),
     ("node.k8s.io/v1", &[], &["RuntimeClass"]),
     ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding"], &["ClusterRole", "ClusterRoleBinding"]),
     ("scheduling.k8s.io/v1", &[], &["PriorityClass"]),
 ];
 
 /// The kind's resource, and whether it is namespaced. An unlisted kind needs its API version, and counts as namespaced.
-pub(super) fn find(kind: &str, api_version: Option<&str>) -> Result<(ApiResource, bool)> {
+pub(crate) fn find(kind: &str, api_version: Option<&str>) -> Result<(ApiResource, bool)> {
     let listed = KINDS.iter().find(|(_, namespaced, global)| namespaced.contains(&kind) || global.contains(&kind));
     let api_version = api_version
         .or(listed.map(|(api_version, ..)| *api_version))

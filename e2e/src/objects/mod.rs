@@ -1,7 +1,7 @@
 //! Reading, writing and awaiting Kubernetes objects as JSON, and builders for the usual ones.
 
 mod job;
-mod kinds;
+pub(crate) mod kinds;
 mod lease;
 mod node;
 mod queue;

@@ -140,7 +140,7 @@ fn main() {
     let request = |within, slices: &[(&str, u32)]| TopologyRequest {
         within,
         slices: slices.iter().map(|(level, size)| ((*level).into(), *size)).collect(),
-        group: None,
+        ..TopologyRequest::default()
     };
     println!("A gang of 4,096 pods among 100,000 nodes: the first of its kind, and the median of the next five");
     for (title, gpus, topology) in [

@@ -1,6 +1,5 @@
 //! The keys of Kueue's `Configuration` that fleetq accepts and does not act on.
 
-use fleetq_crds::jobs;
 use serde_json::Value;
 
 use super::{at, scheduling::NO_WAIT_GATE};
@@ -11,7 +10,6 @@ type Ignored = (&'static str, fn(&Value) -> bool, &'static str);
 const OWN_CERTIFICATE: &str = "fleetq makes and renews its own webhook certificate";
 const OWN_PLACEMENT: &str = "fleetq picks one worker itself, from the workers' free nodes";
 const OWN_METRICS: &str = "fleetq serves only the metrics of QuotaLeases";
-const BUILT_IN_KINDS: &str = "fleetq queues only its built-in job kinds";
 
 const IGNORED: &[Ignored] = &[
     ("admissionFairSharing", never, "fleetq orders a queue by priority and age, not by past use"),
@@ -20,21 +18,12 @@ const IGNORED: &[Ignored] = &[
     ("featureGates", has_only_our_gate, "fleetq knows only the gate DisableWaitForPodsReady"),
     ("health.livenessEndpointName", |name| is_endpoint(name, "healthz"), "liveness is at /healthz"),
     ("health.readinessEndpointName", |name| is_endpoint(name, "readyz"), "readiness is at /readyz"),
-    ("integrations.externalFrameworks", is_empty, BUILT_IN_KINDS),
-    ("integrations.labelKeysToCopy", is_empty, "fleetq does not copy a job's labels to its Workload"),
     ("integrations.podOptions", is_empty, "managedJobsNamespaceSelector has taken its place"),
     ("internalCertManagement.enable", |enable| enable == true, OWN_CERTIFICATE),
-    ("manageJobsWithoutQueueName", |manage| manage == false, "fleetq queues only jobs with the queue label"),
-    (
-        "managedJobsNamespaceSelector",
-        never,
-        "fleetq queues labelled jobs in every namespace but kube-system and its own",
-    ),
     ("metrics.customLabels", is_empty, OWN_METRICS),
     ("metrics.enableClusterQueueResources", |enable| enable == false, OWN_METRICS),
     ("metrics.localQueueMetrics", |local| local["enable"] == false, OWN_METRICS),
     ("multiKueue.dispatcherName", is_empty, OWN_PLACEMENT),
-    ("multiKueue.externalFrameworks", is_empty, BUILT_IN_KINDS),
     ("multiKueue.gcInterval", never, "fleetq cleans up on workers as soon as it sees the need"),
     ("multiKueue.incrementalDispatcherConfig", is_empty, OWN_PLACEMENT),
     ("pprofBindAddress", |address| address == "" || address == "0", "fleetq has no Go profiler"),
@@ -53,23 +42,7 @@ const IGNORED: &[Ignored] = &[
 /// One sentence for each key that asks for something that fleetq does not do.
 pub(super) fn warnings(config: &Value) -> Vec<String> {
     let is_ignored = |(key, is_harmless, _): &&Ignored| !at(config, key).is_null() && !is_harmless(at(config, key));
-    let ignored = IGNORED.iter().filter(is_ignored).map(|(key, _, instead)| format!("{key} has no effect: {instead}"));
-    ignored.chain(frameworks_warning(config)).collect()
-}
-
-fn frameworks_warning(config: &Value) -> Option<String> {
-    let listed: Vec<_> = at(config, "integrations.frameworks").as_array()?.iter().filter_map(Value::as_str).collect();
-    let built_in: Vec<_> = jobs::ALL.iter().map(|kind| kind.framework()).collect();
-    let others: Vec<_> = listed.iter().copied().filter(|name| !built_in.contains(name)).collect();
-    let queued = built_in.join(", ");
-    if !others.is_empty() {
-        let others = others.join(", ");
-        return Some(format!(
-            "integrations.frameworks has no effect: fleetq queues {queued}, and lets {others} run unqueued"
-        ));
-    }
-    let is_shorter = built_in.iter().any(|name| !listed.contains(name));
-    is_shorter.then(|| format!("integrations.frameworks has no effect: fleetq always queues {queued}"))
+    IGNORED.iter().filter(is_ignored).map(|(key, _, instead)| format!("{key} has no effect: {instead}")).collect()
 }
 
 fn never(_: &Value) -> bool {

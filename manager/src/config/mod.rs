@@ -6,6 +6,7 @@ mod address;
 mod document;
 mod election;
 mod ignored;
+pub mod jobs;
 mod keys;
 mod providers;
 mod resources;
@@ -52,6 +53,7 @@ pub struct Settings {
     pub worker_lost_timeout: Duration,
     /// The value of the origin label on workers' copies of jobs.
     pub origin: String,
+    pub jobs: jobs::JobRules,
     pub fair_sharing: Option<FairSharing>,
     /// `None` where pods are not waited for.
     pub pods_ready: Option<PodsReadyRules>,
@@ -118,6 +120,8 @@ impl Settings {
         let election = election::rules(config, &namespace)?;
         let worker_lost_timeout = text(config, "multiKueue.workerLostTimeout", "5m", worker_lost_timeout)?;
         let mut warnings = ignored::warnings(config);
+        let jobs = jobs::JobRules::read(config)?;
+        warnings.extend(jobs.warning());
         warnings.extend(election.as_ref().and_then(|rules| election::outlasts(rules, worker_lost_timeout)));
         let charging = resources::charging(config)?;
         warnings.extend(resources::warnings(&charging));
@@ -141,6 +145,7 @@ impl Settings {
             )?,
             worker_lost_timeout,
             origin: text(config, "multiKueue.origin", "multikueue", label_value)?,
+            jobs,
             fair_sharing: scheduling::fair_sharing(config)?,
             pods_ready: scheduling::pods_ready(config)?,
             retention: scheduling::retention(config),

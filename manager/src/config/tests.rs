@@ -263,7 +263,6 @@ fn each_key_that_is_not_acted_on_gives_one_warning() {
                 featureGates: {TopologyAwareScheduling: true}\n\
                 integrations: {frameworks: [batch/job, deployment, statefulset]}";
     assert_eq!(warned_keys(body), ["featureGates", "metrics.enableClusterQueueResources", "integrations.frameworks"]);
-    assert_eq!(warned_keys("integrations: {frameworks: []}"), ["integrations.frameworks"]);
 }
 
 #[test]

@@ -71,10 +71,6 @@ impl Engine {
             Kind::LocalQueue => {
                 let queue: Option<kueue::LocalQueue> = reading.decode();
                 unheeded.extend(queue.iter().flat_map(|queue| queue.spec.unsupported()));
-                if *name == *"default" {
-                    unheeded
-                        .push("a queue named default gets only the jobs that name it; add the queue label".to_owned());
-                }
                 Observation::LocalQueue(key, queue.as_ref().map(queues::local_queue))
             }
             Kind::ClusterQueue => {

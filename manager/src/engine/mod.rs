@@ -3,6 +3,7 @@
 mod configuration;
 mod fleet;
 mod line;
+mod jobs;
 mod rehearsal;
 mod standby;
 mod store;
@@ -45,6 +46,7 @@ pub(crate) struct Engine {
     core: Core,
     clock: Clock,
     store: Store,
+    intake: jobs::Intake,
     classes: Classes,
     cluster: Arc<Cluster>,
     /// Jobs here and in `kube-system` are never queued, so that the queue cannot keep itself from starting.
@@ -96,9 +98,10 @@ impl Engine {
             core: Core::new(settings.for_core()),
             clock: Clock::start(),
             store: Store::default(),
+            intake: jobs::Intake::default(),
             classes: Classes { charging: settings.charging.clone(), ..Classes::default() },
             own_namespace: settings.namespace.clone(),
-            watches: Watches::start(&client, to_inputs),
+            watches: Watches::start(&client, &settings.jobs, to_inputs),
             inputs,
             worker_events,
             writes: JoinSet::new(),
@@ -112,6 +115,7 @@ impl Engine {
                 workers,
                 identity,
                 origin: settings.origin.clone(),
+                jobs: settings.jobs.clone(),
                 worker_lost_timeout,
             }),
         }
@@ -159,7 +163,13 @@ impl Engine {
     /// A task that panicked has lost something that the core waits for. A restart finds it again.
     fn take_in(&mut self, wakeup: Wakeup) -> anyhow::Result<()> {
         match wakeup {
-            Wakeup::Input(Input::Configuration(kind, change)) => self.on_configuration(kind, change),
+            Wakeup::Input(Input::Configuration(kind, change)) => {
+                if kind == Kind::Namespace {
+                    self.on_namespace(&change);
+                }
+                self.on_configuration(kind, change);
+            }
+            Wakeup::Input(Input::Runtime(change)) => self.on_runtime(change),
             Wakeup::Input(Input::Job(kind, change)) => self.on_job(kind, change),
             Wakeup::Input(Input::Workload(change)) => self.on_workload(change),
             Wakeup::Input(Input::Listed) => {

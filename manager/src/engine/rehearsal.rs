@@ -48,6 +48,10 @@ impl Engine {
     fn records_of(&self, job: &Value) -> Result<(JobRecord, WorkloadRecord), Name> {
         let text = |field: &str| job[field].as_str().unwrap_or_default();
         let kind = fleetq_crds::jobs::find(text("apiVersion"), text("kind")).ok_or("fleetq does not queue its kind")?;
+        let mut job = job.clone();
+        let runtime = self.runtime_of(kind, &job);
+        fleetq_crds::jobs::set_context(&mut job, runtime);
+        let job = &job;
         let key = jobs::key(kind, metadata(job, "namespace"), metadata(job, "name"), metadata(job, "uid"));
         let record = self.core.job(&key).cloned().unwrap_or_else(|| jobs::record(kind, job, &self.classes));
         if record.finish.is_some() {

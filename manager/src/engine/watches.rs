@@ -1,9 +1,10 @@
 //! What the manager watches on its own cluster.
 
+use fleetq_client::jobs::{Definitions, JobWatch, KindWatch};
 use fleetq_client::{Api, Change, Client, Filter, Watch};
 use fleetq_crds::fleet::{QueuePolicy, QuotaLease, WorkerPolicy};
-use fleetq_crds::jobs::{self, JobKind};
-use fleetq_crds::kueue::{self, QUEUE_LABEL};
+use fleetq_crds::jobs::{self, Form, JobKind};
+use fleetq_crds::kueue::{self, MANAGED_LABEL, QUEUE_LABEL};
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
@@ -14,6 +15,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::config::jobs::JobRules;
 use crate::records::Salvaged;
 
 /// The kinds that administrators write.
@@ -87,6 +89,8 @@ impl Kind {
 pub(super) enum Input {
     Configuration(Kind, Change<Value>),
     Job(&'static dyn JobKind, Change<Value>),
+    /// A ClusterTrainingRuntime or a TrainingRuntime.
+    Runtime(Change<Value>),
     Workload(Change<Box<Salvaged>>),
     /// One more watch has listed its kind for the first time.
     Listed,
@@ -104,7 +108,7 @@ pub(super) struct Watches {
 
 impl Watches {
     /// They report nothing before `client`'s term has begun.
-    pub(super) fn start(client: &Client, inputs: mpsc::Sender<Input>) -> Self {
+    pub(super) fn start(client: &Client, rules: &JobRules, inputs: mpsc::Sender<Input>) -> Self {
         let (is_standby, known) = (client.term().is_awaited(), CancellationToken::new());
         let mut watches = Self { inputs, tasks: JoinSet::new(), listed: 0, is_standby, classes_known: known.clone() };
         for kind in Kind::ALL {
@@ -112,10 +116,21 @@ impl Watches {
             let wrap = move |change| Input::Configuration(kind, change);
             watches.follow(format!("{kind:?}"), watch, client.term().begun(), wrap);
         }
-        for kind in jobs::ALL.iter().copied() {
-            let watch = client.api_of(&kind.resource(), None).watch(Filter::labels(QUEUE_LABEL));
-            let wrap = move |change| Input::Job(kind, change);
-            watches.follow(kind.resource().kind, watch, known.clone().cancelled_owned(), wrap);
+        let (definitions, kinds) = (Definitions::follow(client), rules.kinds());
+        for &kind in &kinds {
+            let selector = match kind.profile().form {
+                Form::Pod | Form::PodGroup => &format!("{MANAGED_LABEL}=true"),
+                form if form == Form::External || rules.manages_all => "",
+                _ => QUEUE_LABEL,
+            };
+            let watch = JobWatch::new(client, kind, selector, &definitions);
+            watches.follow_optional(kind.resource().kind, watch, move |change| Input::Job(kind, change));
+        }
+        for resource in
+            jobs::runtime_resources().into_iter().filter(|_| kinds.iter().any(|kind| kind.profile().needs_context))
+        {
+            let watch = JobWatch::of(KindWatch::new(client, &resource, Filter::default(), &definitions));
+            watches.follow_optional(resource.kind, watch, Input::Runtime);
         }
         let watch = client.api::<kueue::Workload>(None).watch(Filter::default());
         watches.follow("Workload".to_owned(), watch, known.cancelled_owned(), Input::Workload);
@@ -136,7 +151,7 @@ impl Watches {
         kind: String,
         mut watch: Watch<T>,
         turn: impl Future<Output = ()> + Send + 'static,
-        wrap: impl Fn(Change<T>) -> Input + Send + 'static,
+        wrap: impl Fn(Change<T>) -> Input + Send + Sync + 'static,
     ) {
         let (inputs, is_standby) = (self.inputs.clone(), self.is_standby);
         self.tasks.spawn(async move {
@@ -145,23 +160,50 @@ impl Watches {
             } else {
                 turn.await;
             }
-            let mut has_listed = false;
-            loop {
-                let input = match watch.next().await {
-                    Change::Listed if std::mem::replace(&mut has_listed, true) => continue,
-                    Change::Listed => Input::Listed,
-                    Change::Failed(error) => {
-                        let mend =
-                            if error.is_not_found() { "; apply the output of `fleetq-manager crds`" } else { "" };
-                        tracing::warn!(kind, "cannot watch, and will try again: {error}{mend}");
-                        continue;
-                    }
-                    change => wrap(change),
-                };
-                if inputs.send(input).await.is_err() {
-                    return;
-                }
-            }
+            let mut relay =
+                Relay { kind, inputs, has_listed: false, if_absent: "; apply the output of `fleetq-manager crds`" };
+            while relay.pass_on(watch.next().await, &wrap).await {}
         });
+    }
+
+    /// For a kind that the cluster need not have.
+    fn follow_optional(
+        &mut self,
+        kind: String,
+        mut watch: JobWatch,
+        wrap: impl Fn(Change<Value>) -> Input + Send + Sync + 'static,
+    ) {
+        let (inputs, is_standby, turn) = (self.inputs.clone(), self.is_standby, self.classes_known.clone());
+        self.tasks.spawn(async move {
+            watch.objects.wait_for(turn.cancelled_owned(), is_standby).await;
+            let mut relay = Relay { kind, inputs, has_listed: false, if_absent: "" };
+            while relay.pass_on(watch.next().await, &wrap).await {}
+        });
+    }
+}
+
+/// Takes one watch's changes to the engine.
+struct Relay {
+    kind: String,
+    inputs: mpsc::Sender<Input>,
+    has_listed: bool,
+    /// The mend if the API server does not know the kind.
+    if_absent: &'static str,
+}
+
+impl Relay {
+    /// Says whether the engine still listens.
+    async fn pass_on<T>(&mut self, change: Change<T>, wrap: &impl Fn(Change<T>) -> Input) -> bool {
+        let input = match change {
+            Change::Listed if std::mem::replace(&mut self.has_listed, true) => return true,
+            Change::Listed => Input::Listed,
+            Change::Failed(error) => {
+                let mend = if error.is_not_found() { self.if_absent } else { "" };
+                tracing::warn!(kind = self.kind, "cannot watch, and will try again: {error}{mend}");
+                return true;
+            }
+            change => wrap(change),
+        };
+        self.inputs.send(input).await.is_ok()
     }
 }

@@ -3,16 +3,21 @@
 use std::time::Duration;
 
 use fleetq_core::{JobRecord, JobRef, Key, Mark, Name, Outcome, PodsReport, Selector};
+use fleetq_crds::FieldError;
 use fleetq_crds::fleet::{ATTEMPT_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION, PAUSED_ANNOTATION};
-use fleetq_crds::jobs::{self, JobKind};
+use fleetq_crds::jobs::pods::PodGroup;
+use fleetq_crds::jobs::{self, Form, JobKind};
 use fleetq_crds::kueue::{self, MULTIKUEUE_CONTROLLER, PRIORITY_CLASS_LABEL, QUEUE_LABEL, STOPPING_ANNOTATION};
 use serde_json::Value;
 
 use super::workloads::{Template, outline};
 use super::{Classes, digest, matching, time, version};
 
-/// A job goes by the namespace and name of its Workload.
+/// A job goes by the namespace and name of its Workload. This is the one that the manager makes.
 pub(crate) fn key(kind: &dyn JobKind, namespace: &str, name: &str, uid: &str) -> Key {
+    if kind.profile().form == Form::PodGroup {
+        return Key::new(namespace, name);
+    }
     let resource = kind.resource();
     Key::new(namespace, kueue::workload_name(&resource.kind, &resource.group, name, uid))
 }
@@ -21,8 +26,9 @@ pub(crate) fn metadata<'a>(job: &'a Value, field: &str) -> &'a str {
     job["metadata"][field].as_str().unwrap_or_default()
 }
 
-pub(crate) fn is_queued(job: &Value) -> bool {
-    job["metadata"]["labels"][QUEUE_LABEL].is_string()
+/// Whether someone else makes its Workload.
+pub(crate) fn is_prebuilt(kind: &dyn JobKind, job: &Value) -> bool {
+    kind.profile().form == Form::External || jobs::prebuilt_workload(job).is_some()
 }
 
 pub(crate) fn record(kind: &dyn JobKind, job: &Value, classes: &Classes) -> JobRecord {
@@ -32,12 +38,16 @@ pub(crate) fn record(kind: &dyn JobKind, job: &Value, classes: &Classes) -> JobR
         Err(error) => (Vec::new(), Some(error.to_string())),
     };
     let mut pod_classes = pod_sets.iter().filter_map(|set| set.template["spec"]["priorityClassName"].as_str());
-    let class =
-        classes.priority_class(labels[PRIORITY_CLASS_LABEL].as_str(), pod_classes.find(|name| !name.is_empty()));
+    let of_pods =
+        kind.priority_class(job).filter(|name| !name.is_empty()).or_else(|| pod_classes.find(|name| !name.is_empty()));
+    let class = classes.priority_class(labels[PRIORITY_CLASS_LABEL].as_str(), of_pods);
+    let lacks_queue = labels[QUEUE_LABEL].is_null() && !is_prebuilt(kind, job);
     let problem = unreadable
+        .or_else(|| lacks_queue.then(|| format!("The job names no queue; give it the label {QUEUE_LABEL}")))
+        .or_else(|| needs_workers(kind, job).map(|fault| fault.to_string()))
         .or_else(|| jobs::option_faults(kind, job).first().map(ToString::to_string))
         .or_else(|| classes.priority(class.as_ref()).err());
-    let requests: Vec<_> = pod_sets.iter().map(|set| jobs::topology_request(kind, set).unwrap_or_default()).collect();
+    let requests: Vec<_> = pod_sets.iter().map(|set| jobs::topology_request(set).unwrap_or_default()).collect();
     let sets = pod_sets.iter().zip(&requests).map(|(set, topology)| Template {
         topology: topology.as_ref(),
         name: &set.name,
@@ -80,6 +90,20 @@ pub(crate) fn record(kind: &dyn JobKind, job: &Value, classes: &Classes) -> JobR
             reclaimable: kind.reclaimable_pods(job).into_iter().map(|(name, pods)| (name.into(), pods)).collect(),
         },
     }
+}
+
+/// The manager can neither release these kinds' pods on its own cluster, nor stop them there and start them again.
+pub(crate) fn needs_workers(kind: &dyn JobKind, job: &Value) -> Option<FieldError> {
+    let what = match kind.profile().form {
+        Form::Gated => kind.profile().kind,
+        Form::PodGroup => "pod group",
+        Form::Pod if PodGroup::name_of(job).is_some() => "pod group",
+        _ => return None,
+    };
+    let problem = format!(
+        "a {what} is not supported in a queue that runs its jobs on this cluster; submit it to one that dispatches"
+    );
+    kind.managed_by(job).is_none().then(|| FieldError::new(format!("metadata.labels[{QUEUE_LABEL}]"), problem))
 }
 
 fn mark(annotations: &Value) -> Mark {

@@ -4,6 +4,7 @@ mod classes;
 pub(crate) mod jobs;
 pub(crate) mod leases;
 mod matching;
+pub(crate) mod prebuilt;
 pub(crate) mod queues;
 mod salvage;
 pub(crate) mod status;

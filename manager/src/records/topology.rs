@@ -21,7 +21,9 @@ pub(crate) fn request(request: &PodSetTopologyRequest) -> TopologyRequest {
         (None, None) => Within::Anywhere,
     };
     let slices = request.slices().map(|(level, size)| (level.into(), size.try_into().unwrap_or(0)));
-    TopologyRequest { within, slices: slices.collect(), group: request.pod_set_group_name.as_deref().map(Name::from) }
+    let group = request.pod_set_group_name.as_deref().map(Name::from);
+    let children = request.sub_group_count.and_then(|count| count.try_into().ok());
+    TopologyRequest { within, slices: slices.collect(), group, children }
 }
 
 pub(super) fn read_assignment(stored: &kueue::TopologyAssignment) -> Option<Arc<TopologyAssignment>> {

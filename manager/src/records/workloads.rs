@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleetq_core::{JobRef, Key, Name, Outline, Owner, PodSet, PriorityClass, WorkloadRecord};
+use fleetq_crds::fleet::PREBUILT_ANNOTATION;
 use fleetq_crds::kueue::{
     self, IN_USE_FINALIZER, JOB_UID_LABEL, OWNER_GVK_ANNOTATION, OWNER_NAME_ANNOTATION, Workload,
 };
@@ -130,7 +131,7 @@ pub(crate) fn follow_pods(
     job: &Value,
 ) -> Option<()> {
     let pod_set = |set: jobs::JobPodSet| {
-        let topology_request = jobs::topology_request(kind, &set).ok()?;
+        let topology_request = jobs::topology_request(&set).ok()?;
         let (count, min_count) = (set.count.cast_signed(), set.min_count.map(u32::cast_signed));
         Some(kueue::PodSet { name: set.name, template: set.template, count, min_count, topology_request })
     };
@@ -160,7 +161,9 @@ fn owner(workload: &Workload) -> Owner {
     let named = controller.map(|owner| (owner.api_version.as_str(), owner.kind.as_str(), &owner.name, &owner.uid));
     let Some((api_version, kind, name, uid)) = named.or_else(remembered) else { return Owner::None };
     let key = key(workload);
-    if jobs::find(api_version, kind).is_none_or(|adapter| super::jobs::key(adapter, &key.namespace, name, uid) != key) {
+    let is_tied = workload.annotations().contains_key(PREBUILT_ANNOTATION);
+    if jobs::find(api_version, kind).is_none_or(|it| !is_tied && super::jobs::key(it, &key.namespace, name, uid) != key)
+    {
         return Owner::Unsupported(kind.into());
     }
     let job = JobRef {

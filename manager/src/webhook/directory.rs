@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fleetq_crds::{excerpt, kueue::MULTIKUEUE_CONTROLLER};
+use fleetq_crds::{
+    excerpt,
+    kueue::{MULTIKUEUE_CONTROLLER, QUEUE_LABEL},
+};
 
 /// The most valid names that a warning lists.
 const MAX_NAMES: usize = 8;
@@ -108,9 +111,13 @@ impl Directory {
 
     fn route(&self, namespace: &str, queue: &str, missing: &mut Vec<String>) -> Option<Route> {
         let Some(links) = self.links(Kind::LocalQueue, namespace, queue) else {
-            let (queue, valid) = (excerpt(queue), self.valid_names(Kind::LocalQueue, namespace));
-            missing
-                .push(format!("LocalQueue {queue} does not exist in namespace {namespace}, so the job waits; {valid}"));
+            let (is_unnamed, queue, valid) =
+                (queue.is_empty(), excerpt(queue), self.valid_names(Kind::LocalQueue, namespace));
+            missing.push(if is_unnamed {
+                format!("the job has no label {QUEUE_LABEL}, so it waits; {valid}")
+            } else {
+                format!("LocalQueue {queue} does not exist in namespace {namespace}, so the job waits; {valid}")
+            });
             return None;
         };
         let cluster_queue = links.first().map_or("", String::as_str);

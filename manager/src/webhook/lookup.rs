@@ -78,6 +78,12 @@ impl Lookup {
         Ok(live.context("the API server is slow")??.findings(references))
     }
 
+    /// With `live`, a queue that the watch has not shown is looked for.
+    pub(super) async fn has_queue(&self, namespace: &str, name: &str, live: bool) -> Result<bool, Error> {
+        let is_watched = self.watched().links(Kind::LocalQueue, namespace, name).is_some();
+        Ok(is_watched || live && self.api(Kind::LocalQueue, Some(namespace)).exists(name).await?)
+    }
+
     /// Keeps the watched directory current. It never ends.
     pub(super) async fn follow(&self) {
         let kinds = [

@@ -76,7 +76,8 @@ pub(crate) async fn start(
     let stop = shutdown.child_token();
     let stop_unless_started = stop.clone().drop_guard();
     let lookup = Lookup::new(client.clone());
-    let sources = Sources { client: client.clone(), lookup: lookup.clone(), leader };
+    let sources =
+        Sources { client: client.clone(), lookup: lookup.clone(), jobs: settings.jobs.clone().into(), leader };
     let (probed, after_probe) = oneshot::channel();
     let maintaining = async move {
         // A probe looks for one version of the registrations, so they stay as they are until it is over.

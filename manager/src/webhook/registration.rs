@@ -7,14 +7,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetq_crds::{
     fleet::{CHANGED_BY_ANNOTATION, CREATED_BY_ANNOTATION, QuotaLease},
-    jobs::{BatchJob, JobKind},
     kueue,
 };
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
-use super::{endpoint::Endpoint, job::KEY_PREFIXES, queue_objects};
+use super::{endpoint::Endpoint, queue_objects};
+use crate::config::jobs::JobRules;
 use crate::plan::{JOB_ANNOTATION, PLAN_ANNOTATION};
 
 /// The name of both objects.
@@ -46,6 +46,7 @@ pub(super) struct Registrar {
     pub(super) namespace: String,
     /// The manager's user name.
     pub(super) user: String,
+    pub(super) jobs: JobRules,
 }
 
 pub(super) fn resources() -> [ApiResource; 2] {
@@ -57,34 +58,13 @@ impl Registrar {
     pub(super) fn registrations(&self, trusted: &str, pass: &str) -> [Registration; 2] {
         let ca_bundle = BASE64_STANDARD.encode(trusted);
         let [mutating, validating] = resources();
-        let hooks = vec![self.jobs_hook(&ca_bundle), self.leases_hook(&ca_bundle), self.plans_hook(pass, &ca_bundle)];
+        let mut hooks = self.job_hooks(&ca_bundle);
+        hooks.extend([self.leases_hook(&ca_bundle), self.plans_hook(pass, &ca_bundle)]);
         let mut edits = self.with_probe(mutating, hooks, &ca_bundle);
         for hook in edits.object["webhooks"].as_array_mut().into_iter().flatten() {
             hook["reinvocationPolicy"] = json!("Never");
         }
         [edits, self.with_probe(validating, vec![self.queue_objects_hook(&ca_bundle)], &ca_bundle)]
-    }
-
-    fn jobs_hook(&self, ca_bundle: &str) -> Value {
-        let job = BatchJob.resource();
-        let rules = [rule(&job.group, &job.version, &[&job.plural], &["CREATE", "UPDATE"])];
-        let mut hook = self.hook("jobs.fleetq.dev", JOBS_PATH, &rules, ca_bundle);
-        // On an update, this matches if the label is there before or after.
-        hook["objectSelector"] = json!({"matchExpressions": [{"key": kueue::QUEUE_LABEL, "operator": "Exists"}]});
-        let unqueued = ["kube-system", &self.namespace];
-        let is_elsewhere = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": unqueued});
-        hook["namespaceSelector"] = json!({"matchExpressions": [is_elsewhere]});
-
-        let resumes = "oldObject.spec.?suspend.orValue(false) && !object.spec.?suspend.orValue(false)";
-        let mut changes = vec![resumes.to_owned(), "object.spec.template != oldObject.spec.template".to_owned()];
-        let keys = json!([kueue::MIN_PARALLELISM_ANNOTATION, kueue::EQUAL_COMPLETIONS_ANNOTATION]);
-        let resizes =
-            ["parallelism", "completions"].map(|count| format!("object.spec.?{count} != oldObject.spec.?{count}"));
-        let is_flexible = format!("object.metadata.?annotations.orValue({{}}).exists(k, k in {keys})");
-        changes.push(format!("({}) && {is_flexible}", resizes.join(" || ")));
-        changes.extend(["labels", "annotations"].map(changes_our_keys));
-        hook["matchConditions"] = self.conditions(&changes.join(" || "));
-        hook
     }
 
     fn queue_objects_hook(&self, ca_bundle: &str) -> Value {
@@ -118,7 +98,7 @@ impl Registrar {
 
     /// Leaves out the manager's own writes, and updates for which `matters` is false. That saves a round trip, and
     /// lets such writes through while the manager is down.
-    fn conditions(&self, matters: &str) -> Value {
+    pub(super) fn conditions(&self, matters: &str) -> Value {
         // A JSON string is a CEL string too.
         let (user, manager) = (json!(self.user), json!(FIELD_MANAGER));
         let is_other =
@@ -144,7 +124,7 @@ impl Registrar {
         Registration { resource, object, version }
     }
 
-    fn hook(&self, name: &str, path: &str, rules: &[Value], ca_bundle: &str) -> Value {
+    pub(super) fn hook(&self, name: &str, path: &str, rules: &[Value], ca_bundle: &str) -> Value {
         json!({
             "name": name,
             "clientConfig": self.endpoint.client_config(path, ca_bundle),
@@ -161,7 +141,7 @@ impl Registrar {
 }
 
 /// A plural without a slash covers no subresource, so status writes never call a webhook.
-fn rule(group: &str, version: &str, plurals: &[&str], operations: &[&str]) -> Value {
+pub(super) fn rule(group: &str, version: &str, plurals: &[&str], operations: &[&str]) -> Value {
     json!({
         "apiGroups": [group],
         "apiVersions": [version],
@@ -181,22 +161,13 @@ fn annotation(object: &str, key: &str) -> String {
     format!("{object}.metadata.?annotations[?'{key}']")
 }
 
-/// CEL: an update adds, changes or removes one of Kueue's or our keys in the metadata's `field`.
-fn changes_our_keys(field: &str) -> String {
-    let is_ours = KEY_PREFIXES.map(|prefix| format!("k.startsWith('{prefix}')")).join(" || ");
-    let differs = format!("object.metadata.?{field}[?k] != oldObject.metadata.?{field}[?k]");
-    ["object", "oldObject"]
-        .map(|side| format!("{side}.metadata.?{field}.orValue({{}}).exists(k, ({is_ours}) && {differs})"))
-        .join(" || ")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn registrar(user: &str) -> Registrar {
         let endpoint = Endpoint::Service { namespace: "fleet".to_owned(), name: "hooks".to_owned() };
-        Registrar { endpoint, namespace: "fleet".to_owned(), user: user.to_owned() }
+        Registrar { endpoint, namespace: "fleet".to_owned(), user: user.to_owned(), jobs: JobRules::default() }
     }
 
     #[test]

@@ -21,7 +21,6 @@ use axum_server::{
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
 use fleetq_client::Client;
-use fleetq_crds::jobs;
 use rustls::ServerConfig;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -29,8 +28,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     certificate::provider,
     conversion::{self, CONVERSIONS_PATH},
-    directory::Findings,
-    job::Submission,
+    job::Intake,
     keyring::Keyring,
     leader::{Leader, QUESTIONS_PATH},
     lease,
@@ -41,6 +39,7 @@ use super::{
     review::Review,
     visibility::{self, proxy::FrontProxy},
 };
+use crate::config::jobs::JobRules;
 use crate::inquiry::{Question, Reply};
 
 /// A review holds an object before and after, each within the API server's limit of 3 MiB.
@@ -53,6 +52,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 pub(super) struct Sources {
     pub(super) client: Client,
     pub(super) lookup: Lookup,
+    pub(super) jobs: Arc<JobRules>,
     pub(super) leader: Leader,
 }
 
@@ -120,23 +120,8 @@ async fn require_pass(
 }
 
 async fn review_job(State(sources): State<Sources>, Json(Review { request }): Json<Review>) -> Json<Value> {
-    let Some(kind) = jobs::find(request.object["apiVersion"].as_str().unwrap_or_default(), request.kind()) else {
-        return Json(request.allow(None, Vec::new()));
-    };
-    let submission = Submission { kind, old: request.old_object.as_ref(), new: &request.object };
-    let findings = match sources.lookup.find(&submission.references(&request.namespace)).await {
-        Ok(findings) => findings,
-        // An update loses only warnings by this. A create would fix `managedBy` for good, on a guess.
-        Err(_) if submission.old.is_some() => Findings::default(),
-        Err(error) => {
-            let message = format!("cannot read the job's queue, so submit it again in a moment: {error:#}");
-            return Json(request.refuse(503, "ServiceUnavailable", &message));
-        }
-    };
-    Json(match submission.decide(&findings) {
-        Ok(accepted) => request.allow(Some(&accepted.job), accepted.warnings),
-        Err(faults) => request.refuse_as_invalid(&faults),
-    })
+    let Sources { client, lookup, jobs: rules, .. } = &sources;
+    Json(Intake { client, lookup, rules }.review(&request).await)
 }
 
 async fn review_queue_object(Json(Review { request }): Json<Review>) -> Json<Value> {

@@ -2,6 +2,7 @@
 
 use fleetq_client::Client;
 use fleetq_core::{Event, Name, Time};
+use fleetq_crds::jobs::{JobKind, pods::PodGroup};
 use fleetq_crds::kueue::Workload;
 use futures::FutureExt;
 use k8s_openapi::api::core::v1 as core;
@@ -16,15 +17,17 @@ impl Writers<'_> {
     pub(crate) fn event(&self, event: &Event) -> Writing {
         let Event { key, reason, message, .. } = event;
         tracing::info!(workload = %key, %reason, "{message}");
-        let (api_version, kind, name, uid) = match &event.job {
-            Some(job) => (job.api_version.to_string(), &*job.kind, &job.name, Some(&job.uid)),
-            None => (
-                Workload::api_version(&()).into_owned(),
-                "Workload",
-                &key.name,
-                self.core.workload(key).map(|known| &known.uid),
-            ),
-        };
+        // A pod group has no object but its Workload.
+        let (api_version, kind, name, uid) =
+            match event.job.as_ref().filter(|job| *job.kind != *PodGroup.profile().kind) {
+                Some(job) => (job.api_version.to_string(), &*job.kind, &job.name, Some(&job.uid)),
+                None => (
+                    Workload::api_version(&()).into_owned(),
+                    "Workload",
+                    &key.name,
+                    self.core.workload(key).map(|known| &known.uid),
+                ),
+            };
         // A restarted manager meets every lasting problem anew, and this shows that it has been told already.
         let attempt = self.core.workload(key).map(|known| known.status.last_attempt);
         let announcement = Announcement {

@@ -1,10 +1,11 @@
 //! Writes to jobs on the manager cluster.
 
 use fleetq_client::Filter;
+use fleetq_client::jobs::JobApi;
 use fleetq_core::{AttemptId, JobEdit, Key, Launch, Outcome, Write, WriteResult};
 use fleetq_crds::FieldError;
 use fleetq_crds::fleet::{ATTEMPT_ANNOTATION, CLUSTER_ANNOTATION, PAUSED_ANNOTATION};
-use fleetq_crds::jobs::{self, JobKind, MANAGER_ANNOTATIONS, Mirror};
+use fleetq_crds::jobs::{self, BatchJob, Form, JobKind, MANAGER_ANNOTATIONS, Mirror};
 use fleetq_crds::kueue::{POD_SET_LABEL, STOPPING_ANNOTATION, WORKLOAD_ANNOTATION};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
@@ -24,7 +25,14 @@ impl Writers<'_> {
         let (Some((kind, stored)), Some(record)) = (self.store.job(&key), self.core.job(&key)) else {
             return at_once(key, Write::Job, WriteResult::Conflict);
         };
-        let edited = match self.edited(&key, kind, &stored, edit) {
+        let (api, id) = (JobApi::new(&self.cluster.client, kind, &key.namespace), record.id.clone());
+        let gone = Some(Found::JobGone(id.uid.clone()));
+        if *edit == JobEdit::Suspend && kind.profile().form == Form::Pod && !kind.is_held(&stored) {
+            // No pod can be gated again.
+            let deleting = async move { api.delete(&id.name, &id.uid).await.map(|()| Vec::new()) };
+            return send(key, Write::Job, "delete the pod", gone, deleting);
+        }
+        let mut edited = match self.edited(&key, kind, &stored, edit) {
             Ok(edited) => edited,
             Err(error) => return cannot_start(key, Write::Job, &error),
         };
@@ -32,12 +40,12 @@ impl Writers<'_> {
             return at_once(key, Write::Job, WriteResult::Done);
         }
         // The job is whole and has its version, so it can be replaced, which costs the API server less than a patch.
-        let (is_status, name) = (edited["status"] != stored["status"], record.id.name.clone());
-        let api = self.cluster.client.api_of(&kind.resource(), Some(&key.namespace));
-        send(key, Write::Job, "update the job", Some(Found::JobGone(record.id.uid.clone())), async move {
-            let job =
-                if is_status { api.replace_status(&name, &edited).await } else { api.replace(&name, &edited).await };
-            Ok(vec![Found::Job(kind, job?)])
+        send(key, Write::Job, "update the job", gone, async move {
+            if let Some(patched) = patches_first(kind, &stored, &edited) {
+                let patched = api.update(&stored, patched).await?.unwrap_or_default();
+                edited["metadata"]["resourceVersion"] = patched["metadata"]["resourceVersion"].clone();
+            }
+            Ok(api.update(&stored, edited).await?.map(|job| Found::Job(kind, job)).into_iter().collect())
         })
     }
 
@@ -94,13 +102,17 @@ impl Writers<'_> {
 
     /// A job that runs already has only lost its annotations.
     fn start(&self, key: &Key, kind: &dyn JobKind, job: &mut Value, launch: &Launch) -> Result<(), FieldError> {
-        if let Some(workload) = self.store.workload(key).filter(|_| kind.is_suspended(job)) {
+        // Operators guard their templates, and those of a job that goes to a worker make no pod here.
+        let is_edited = launch.reservation.target.is_none() || kind.framework() == BatchJob.framework();
+        if let Some(workload) = self.store.workload(key).filter(|_| is_edited && kind.is_suspended(job)) {
+            let stored = job.clone();
             let mut shown = launch.clone();
             // A list is replaced whole, so with ours in it the owner could not apply the same manifest again.
             if launch.reservation.target.is_some() {
                 shown.additions.iter_mut().for_each(|added| added.tolerations.clear());
             }
             templates::admit(kind, job, &workload, &shown)?;
+            kind.settle_edits(&stored, job);
         }
         kind.set_suspended(job, false);
         let held = &launch.reservation;
@@ -126,6 +138,15 @@ impl Writers<'_> {
         let text = self.store.assignment(attempt).and_then(|stored| stored.job_status.as_deref());
         text.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_object).unwrap_or_else(|| json!({}))
     }
+}
+
+/// Trainer takes patches of a runtime only while the job stays suspended.
+fn patches_first(kind: &dyn JobKind, stored: &Value, edited: &Value) -> Option<Value> {
+    kind.runtime(stored).filter(|_| kind.is_suspended(stored) && !kind.is_suspended(edited))?;
+    let mut patched = stored.clone();
+    patched["spec"] = edited["spec"].clone();
+    kind.set_suspended(&mut patched, true);
+    Some(patched).filter(|patched| patched != stored)
 }
 
 fn annotate(job: &mut Value, remove: &[&str], add: Option<(&str, &str)>) {

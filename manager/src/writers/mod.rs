@@ -15,13 +15,15 @@ use std::time::Duration;
 use fleetq_client::{Client, Error};
 use fleetq_core::{Core, Key, Name, Time, Write, WriteResult};
 use fleetq_crds::FieldError;
-use fleetq_crds::jobs::JobKind;
+use fleetq_crds::jobs::{self, Form, JobKind};
+use fleetq_crds::kueue::MULTIKUEUE_CONTROLLER;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
 pub use self::assignment::assignment_spec;
 pub(crate) use self::event::Announcement;
+use crate::config::jobs::JobRules;
 use crate::engine::Store;
 use crate::records::{Classes, Salvaged};
 use crate::workers::Workers;
@@ -32,7 +34,18 @@ pub(crate) struct Cluster {
     pub(crate) workers: Workers,
     pub(crate) identity: String,
     pub(crate) origin: String,
+    pub(crate) jobs: JobRules,
     pub(crate) worker_lost_timeout: Duration,
+}
+
+impl Cluster {
+    /// A user's own kind is the manager's to start and stop only if it goes to a worker.
+    pub(crate) fn queues(&self, kind: &dyn JobKind, job: &Value) -> bool {
+        match kind.profile().form {
+            Form::External => kind.managed_by(job) == Some(MULTIKUEUE_CONTROLLER),
+            _ => jobs::is_queued(job, |api_version, kind| self.jobs.is_parent(api_version, kind)),
+        }
+    }
 }
 
 pub(crate) struct Writers<'a> {

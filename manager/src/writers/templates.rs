@@ -5,7 +5,7 @@ use fleetq_crds::FieldError;
 use fleetq_crds::fleet::ATTEMPT_ANNOTATION;
 use fleetq_crds::jobs::JobKind;
 use fleetq_crds::kueue::{CLUSTER_QUEUE_LABEL, LOCAL_QUEUE_LABEL, POD_SET_LABEL, WORKLOAD_ANNOTATION, Workload};
-use fleetq_crds::pod::{self, Additions};
+use fleetq_crds::pod::Additions;
 use fleetq_crds::selector::is_label_value;
 use kube::ResourceExt;
 use serde_json::Value;
@@ -24,10 +24,12 @@ pub(super) fn admit(
         (CLUSTER_QUEUE_LABEL, &launch.reservation.charge.cluster_queue),
     ];
     let checks = || workload.status.iter().flat_map(|status| &status.admission_checks);
-    for (((name, template), flavors), field) in kind.templates_mut(job).into_iter().zip(&launch.additions).zip(fields) {
+    let mut outcome = Ok(());
+    kind.edit_templates(job, &mut |name, template| {
+        let at = workload.spec.pod_sets.iter().position(|set| set.name == name).unwrap_or(usize::MAX);
+        let Some((flavors, field)) = launch.additions.get(at).zip(fields.get(at)) else { return };
         // A queue's name may be too long for a label.
-        let labels =
-            queues.into_iter().chain([(POD_SET_LABEL, name.as_str())]).filter(|(_, value)| is_label_value(value));
+        let labels = queues.into_iter().chain([(POD_SET_LABEL, name)]).filter(|(_, value)| is_label_value(value));
         let own = Additions {
             labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             annotations: [(WORKLOAD_ANNOTATION.to_owned(), workload.name_any())].into(),
@@ -46,9 +48,12 @@ pub(super) fn admit(
             tolerations: update.tolerations,
         });
         for additions in of_checks.chain([own]) {
-            additions.apply(template).map_err(|error| error.under(&field))?;
+            if outcome.is_ok() {
+                outcome = additions.apply(template).map_err(|error| error.under(field));
+            }
         }
-    }
+    });
+    outcome?;
     for grant in &launch.reservation.pod_sets {
         if workload.spec.pod_sets.iter().any(|set| *set.name == *grant.name && set.min_count.is_some()) {
             kind.set_pod_count(job, &grant.name, grant.count);
@@ -60,9 +65,10 @@ pub(super) fn admit(
 /// Takes the last admission's changes back, if the job has them.
 pub(super) fn restore(kind: &dyn JobKind, job: &mut Value, workload: &Workload) {
     if job["metadata"]["annotations"][ATTEMPT_ANNOTATION].is_string() {
-        for ((_, template), original) in kind.templates_mut(job).into_iter().zip(&workload.spec.pod_sets) {
-            pod::restore(template, &original.template);
-        }
+        kind.restore_templates(
+            job,
+            &workload.spec.pod_sets.iter().map(|set| (set.name.as_str(), &set.template)).collect(),
+        );
         // The webhook keeps the owner from changing such a count while the job is started, so no edit is lost.
         for original in workload.spec.pod_sets.iter().filter(|set| set.min_count.is_some()) {
             kind.set_pod_count(job, &original.name, original.count.try_into().unwrap_or_default());

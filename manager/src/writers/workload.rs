@@ -1,17 +1,19 @@
 //! Writes to Workloads, and the live read that settles whether one or its job exists.
 
+use fleetq_client::jobs::JobApi;
 use fleetq_client::{Api, Guard};
 use fleetq_core::{JobRef, Key, Name, WorkloadEdit, Write, WriteResult};
-use fleetq_crds::jobs;
+use fleetq_crds::fleet::PREBUILT_ANNOTATION;
+use fleetq_crds::jobs::{self, Form};
+use fleetq_crds::kueue::{GROUP_WORKLOAD_ANNOTATION, Workload, WorkloadSpec};
 use fleetq_crds::kueue::{IN_USE_FINALIZER, JOB_UID_LABEL, OWNER_GVK_ANNOTATION, OWNER_NAME_ANNOTATION};
-use fleetq_crds::kueue::{Workload, WorkloadSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Found, Writers, Writing, at_once, send};
 use crate::merge::{difference, guarded};
-use crate::records::jobs::{is_queued, metadata};
+use crate::records::jobs::{is_prebuilt, metadata};
 use crate::records::workloads::{follow_pods, follow_priority, owner_annotation};
 use crate::records::{Salvaged, status};
 
@@ -22,6 +24,11 @@ impl Writers<'_> {
             WorkloadEdit::Create => self.create(&key, api),
             WorkloadEdit::Verify(job) => Some(self.verify(&key, api, job)),
             WorkloadEdit::Delete => self.delete(&key, api),
+            WorkloadEdit::Update if self.store.job(&key).is_some_and(|(kind, job)| is_prebuilt(kind, &job)) => self
+                .patch(&key, api, |workload| {
+                    workload.annotations_mut().insert(PREBUILT_ANNOTATION.to_owned(), "true".to_owned());
+                    self.tie(&key, workload)
+                }),
             WorkloadEdit::Update => self.patch(&key, api, |workload| self.follow_job(&key, &mut workload.spec, true)),
             WorkloadEdit::Reprioritise => {
                 self.patch(&key, api, |workload| self.follow_job(&key, &mut workload.spec, false))
@@ -44,21 +51,9 @@ impl Writers<'_> {
     }
 
     fn create(&self, key: &Key, api: Api) -> Option<Writing> {
-        let job = &self.core.job(key)?.id;
         let mut workload = Workload::new(&key.name, WorkloadSpec::default());
         self.follow_job(key, &mut workload.spec, true)?;
-        workload.labels_mut().insert(JOB_UID_LABEL.to_owned(), job.uid.to_string());
-        let remembered = [(OWNER_GVK_ANNOTATION, owner_annotation(job)), (OWNER_NAME_ANNOTATION, job.name.to_string())];
-        workload.annotations_mut().extend(remembered.map(|(key, value)| (key.to_owned(), value)));
-        workload.finalizers_mut().push(IN_USE_FINALIZER.to_owned());
-        workload.owner_references_mut().push(OwnerReference {
-            api_version: job.api_version.to_string(),
-            kind: job.kind.to_string(),
-            name: job.name.to_string(),
-            uid: job.uid.to_string(),
-            controller: Some(true),
-            block_owner_deletion: Some(true),
-        });
+        self.tie(key, &mut workload)?;
         Some(send(key.clone(), Write::Workload, "create the job's Workload", None, async move {
             let stored = match api.create(&workload).await {
                 Err(error) if error.is_already_exists() => api.get(&workload.name_any()).await?,
@@ -66,6 +61,38 @@ impl Writers<'_> {
             };
             Ok(stored.map(Found::Workload).into_iter().collect())
         }))
+    }
+
+    /// Makes it the Workload of the job with this key.
+    fn tie(&self, key: &Key, workload: &mut Workload) -> Option<()> {
+        let (id, (kind, job)) = (&self.core.job(key)?.id, self.store.job(key)?);
+        let copied = self.cluster.jobs.copied_labels.iter();
+        let copied =
+            copied.filter_map(|label| Some((label.clone(), job["metadata"]["labels"][label].as_str()?.to_owned())));
+        workload.labels_mut().extend(copied.chain([(JOB_UID_LABEL.to_owned(), id.uid.to_string())]));
+        let remembered = [(OWNER_GVK_ANNOTATION, owner_annotation(id)), (OWNER_NAME_ANNOTATION, id.name.to_string())];
+        workload.annotations_mut().extend(remembered.map(|(key, value)| (key.to_owned(), value)));
+        if !workload.finalizers().iter().any(|finalizer| finalizer == IN_USE_FINALIZER) {
+            workload.finalizers_mut().push(IN_USE_FINALIZER.to_owned());
+        }
+        let is_group = kind.profile().form == Form::PodGroup;
+        if is_group {
+            workload.annotations_mut().insert(GROUP_WORKLOAD_ANNOTATION.to_owned(), "true".to_owned());
+        }
+        let owners =
+            job["spec"]["pods"].as_array().filter(|_| is_group).map_or(std::slice::from_ref(&job), Vec::as_slice);
+        for owner in owners {
+            workload.owner_references_mut().retain(|known| known.uid != metadata(owner, "uid"));
+            workload.owner_references_mut().push(OwnerReference {
+                api_version: id.api_version.to_string(),
+                kind: if is_group { "Pod".to_owned() } else { id.kind.to_string() },
+                name: metadata(owner, "name").to_owned(),
+                uid: metadata(owner, "uid").to_owned(),
+                controller: (!is_group).then_some(true),
+                block_owner_deletion: (!is_group).then_some(true),
+            });
+        }
+        Some(())
     }
 
     /// Copies the priority, if its class is another, and with `whole` the queue, the pod sets and the time limit.
@@ -116,8 +143,9 @@ impl Writers<'_> {
             (key.name.clone(), self.core.workload(key).map(|known| known.uid.clone()));
         let job = job.and_then(|job| {
             let kind = jobs::find(&job.api_version, &job.kind)?;
-            Some((self.cluster.client.api_of(&kind.resource(), Some(&key.namespace)), kind, job))
+            Some((JobApi::new(&self.cluster.client, kind, &key.namespace), kind, job))
         });
+        let cluster = self.cluster.clone();
         send(key.clone(), Write::Workload, "read the job and its Workload", None, async move {
             let stored: Option<Box<Salvaged>> = api.get(&name).await?;
             let live_uid = stored.as_ref().and_then(|live| live.workload.metadata.uid.as_deref());
@@ -125,8 +153,10 @@ impl Writers<'_> {
                 known.filter(|uid| Some(&**uid) != live_uid).map(Found::WorkloadGone).into_iter().collect();
             found.extend(stored.map(Found::Workload));
             if let Some((api, kind, id)) = job {
-                let live =
-                    api.get::<Value>(&id.name).await?.filter(|job| metadata(job, "uid") == &*id.uid && is_queued(job));
+                let live = api
+                    .get(&id.name)
+                    .await?
+                    .filter(|job| metadata(job, "uid") == &*id.uid && cluster.queues(kind, job));
                 found.push(live.map_or(Found::JobGone(id.uid), |job| Found::Job(kind, job)));
             }
             Ok(found)

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
+use fleetq_client::jobs::{JobApi, runtime_of};
 use fleetq_client::{Api, Client, Error, Filter, Guard};
 use fleetq_crds::fleet::{
     Assignment, AssignmentStatus, CHECKPOINT_REQUESTED_ANNOTATION, CapacitySlice, Heartbeat, SHIM_HEARTBEAT,
 };
-use fleetq_crds::jobs;
+use fleetq_crds::jobs::{self, JobKind};
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Namespace, PersistentVolumeClaim, Pod, Secret};
 use kube::Resource;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::machine::{Action, Answer, CallError, Dependency, Fault, JobCall, PodCall, Question, Reply};
-use crate::records::{Footprint, Job, JobKey, MetaView, SliceView};
+use crate::records::{Footprint, Job, JobKey, MetaView, PodSetNeed, SliceView};
 
 impl From<Error> for CallError {
     fn from(error: Error) -> Self {
@@ -141,17 +141,38 @@ async fn report(client: &Client, name: &str, version: &str, status: &AssignmentS
 
 async fn call_job(client: &Client, key: &JobKey, call: JobCall) -> Result<Option<Box<Job>>, CallError> {
     let kind = jobs::find(&key.api_version, &key.kind).ok_or_else(|| unsent("the shim does not know this kind"))?;
-    let api = client.api_of(&kind.resource(), Some(&key.namespace));
-    let stored: Option<Value> = match call {
-        JobCall::Create(job) => Some(api.create(serde_json::from_str::<&RawValue>(&job).map_err(unsent)?).await?),
+    let api = JobApi::new(client, kind, &key.namespace);
+    let stored = match call {
+        JobCall::Create(job) => {
+            let job = serde_json::from_str(&job).map_err(unsent)?;
+            check_runtime(client, kind, key, &job).await?;
+            Some(api.create(job).await?)
+        }
         JobCall::Read => api.get(&key.name).await?,
         JobCall::Patch(patch) => Some(api.merge(&key.name, &patch).await?),
-        JobCall::Delete { uid } => {
-            api.delete(&key.name, &Guard { uid: Some(uid), resource_version: None }).await?;
-            None
-        }
+        JobCall::Delete { uid } => api.delete(&key.name, &uid).await.map(|()| None)?,
     };
     Ok(stored.map(|job| Box::new(Job::read(kind, &job))))
+}
+
+/// The pods were counted and booked by the manager's runtime, and will be made from this cluster's.
+async fn check_runtime(client: &Client, kind: &dyn JobKind, key: &JobKey, job: &Value) -> Result<(), CallError> {
+    let Some(runtime) = kind.runtime(job) else { return Ok(()) };
+    let read = runtime_of(client, kind, &key.namespace, job).await.map_err(CallError::from);
+    // Nothing has been created yet, whatever became of the read.
+    let own = read.map_err(|error| {
+        if error.fault == Fault::Unknown { CallError { fault: Fault::Deferred, ..error } } else { error }
+    })?;
+    let problem = if own.is_some() { "makes other pods here than on the manager" } else { "does not exist here" };
+    let mut here = job.clone();
+    jobs::set_context(&mut here, own);
+    let needs = |job: &Value| {
+        kind.pod_sets(job).and_then(|sets| sets.iter().map(PodSetNeed::of).collect::<Result<Vec<_>, _>>())
+    };
+    if needs(&here) == needs(job) {
+        return Ok(());
+    }
+    Err(unsent(format!("{} {} {problem}; give this cluster the manager's", runtime.resource.kind, runtime.name)))
 }
 
 async fn create_failure(client: &Client, namespace: &str, job_uid: &str) -> Result<Option<String>, CallError> {

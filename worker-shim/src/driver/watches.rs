@@ -1,12 +1,12 @@
 //! One task for each watched kind, which turns changes into observations.
 
 use fleetq_client::election::Term;
+use fleetq_client::jobs::{Definitions, JobWatch};
 use fleetq_client::{Api, Change, Client, Filter, Identity};
-use fleetq_crds::fleet::{self, ASSIGNMENT_LABEL, ROLL_CALL, SHIM_HEARTBEAT};
-use fleetq_crds::jobs::JobKind;
+use fleetq_crds::fleet::{self, ASSIGNMENT_LABEL, BARE_POD_LABEL, ROLL_CALL, SHIM_HEARTBEAT};
+use fleetq_crds::jobs::{JobKind, Profile};
 use k8s_openapi::api::core::v1 as core;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -77,19 +77,52 @@ impl Watches {
             |quota: core::ResourceQuota| Observation::Quota(quota.into()),
             |it| Observation::QuotaDeleted { namespace: it.namespace.unwrap_or_default(), name: it.name },
         );
+        let definitions = Definitions::follow(client);
         for &kind in kinds {
-            let resource = kind.resource();
-            watches.follow(
-                (kind.framework(), client.api_of(&resource, None), Filter::labels(ASSIGNMENT_LABEL)),
-                move |job: Value| Observation::Job(Box::new(Job::read(kind, &job))),
-                move |Identity { namespace, name, uid }| {
-                    let (api_version, kind) = (resource.api_version.clone(), resource.kind.clone());
-                    let key = JobKey { namespace: namespace.unwrap_or_default(), name, api_version, kind };
-                    Observation::JobDeleted { key, uid }
-                },
-            );
+            // The pods of other kinds have the first label too.
+            let label = if kind.profile().form.is_pods() { BARE_POD_LABEL } else { ASSIGNMENT_LABEL };
+            watches.follow_jobs(kind, JobWatch::new(client, kind, label, &definitions));
         }
         watches
+    }
+
+    fn follow_jobs(&mut self, kind: &'static dyn JobKind, mut watch: JobWatch) {
+        let (sender, term, Profile { api_version, kind: name, .. }) =
+            (self.sender.clone(), self.term.clone(), *kind.profile());
+        let is_standby = term.is_awaited();
+        self.tasks.spawn(async move {
+            watch.objects.wait_for(term.begun(), is_standby).await;
+            let (mut listed, mut is_served) = (false, false);
+            loop {
+                let sighting = match watch.next().await {
+                    Change::Applied(job) => Some(Sighting::Change(Observation::Job(Box::new(Job::read(kind, &job))))),
+                    Change::Deleted(gone) => {
+                        let (api_version, kind) = (api_version.to_owned(), name.to_owned());
+                        let key = JobKey {
+                            namespace: gone.namespace.unwrap_or_default(),
+                            name: gone.name,
+                            api_version,
+                            kind,
+                        };
+                        Some(Sighting::Change(Observation::JobDeleted { key, uid: gone.uid }))
+                    }
+                    Change::Listed => (!std::mem::replace(&mut listed, true)).then_some(Sighting::Listed),
+                    Change::Undecodable(..) => None,
+                    Change::Failed(error) => {
+                        tracing::warn!(kind = name, %error, "a watch failed and will be tried again");
+                        None
+                    }
+                };
+                let was_served = std::mem::replace(&mut is_served, watch.objects.is_served());
+                let news = (was_served != is_served)
+                    .then(|| Observation::Kind { name: format!("{api_version}/{name}"), is_served });
+                for sighting in news.map(Sighting::Change).into_iter().chain(sighting) {
+                    if sender.send(sighting).await.is_err() {
+                        return;
+                    }
+                }
+            }
+        });
     }
 
     fn follow<T: DeserializeOwned + Send + 'static>(

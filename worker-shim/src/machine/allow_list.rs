@@ -32,7 +32,11 @@ impl AllowList {
         if !self.kinds.iter().any(|allowed| Some(allowed.framework()) == known) {
             return Some(match known {
                 Some(name) => format!("{api_version} {kind} is not allowed here; add {name} to --allow-kinds"),
-                None => format!("the shim does not know the kind {api_version} {kind}; upgrade it"),
+                None => {
+                    let (group, version) = api_version.split_once('/').unwrap_or_default();
+                    let mend = format!("upgrade it, or add {kind}.{version}.{group} to --external-kinds");
+                    format!("the shim does not know the kind {api_version} {kind}; {mend}")
+                }
             });
         }
         let allowed = match &self.namespaces {

@@ -32,6 +32,7 @@ pub(super) struct Heartbeat {
     /// Each with the time when it was first stored.
     ended: VecDeque<(String, Option<Millis>)>,
     lapsed: BTreeSet<String>,
+    kinds: BTreeSet<String>,
 }
 
 fn period(timeout_seconds: Option<i64>) -> Millis {
@@ -79,6 +80,15 @@ impl Heartbeat {
 
     pub(super) fn announce_ended(&mut self, name: String) {
         self.ended.push_back((name, None));
+        self.issued = None;
+    }
+
+    pub(super) fn note_kind(&mut self, name: String, is_served: bool) {
+        if is_served {
+            self.kinds.insert(name);
+        } else {
+            self.kinds.remove(&name);
+        }
         self.issued = None;
     }
 

@@ -36,6 +36,11 @@ pub enum Observation {
         key: JobKey,
         uid: String,
     },
+    /// Whether jobs of a kind, named as `apiVersion/kind`, can be run now.
+    Kind {
+        name: String,
+        is_served: bool,
+    },
     Pod(Pod),
     PodDeleted {
         uid: String,

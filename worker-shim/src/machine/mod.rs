@@ -142,6 +142,7 @@ impl Shim {
             Observation::QuotaDeleted { namespace, name } => {
                 cluster.namespaces.revise(&namespace, |space| drop(space.quotas.remove(&name)));
             }
+            Observation::Kind { name, is_served } => cluster.heartbeat.note_kind(name, is_served),
             Observation::RollCall => cluster.heartbeat.hasten(),
             Observation::Reply(reply) => self.handle_reply(reply, now),
         }

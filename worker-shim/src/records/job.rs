@@ -68,7 +68,7 @@ pub struct Job {
 }
 
 /// What a pod set asks for as it is written, before any defaults of the namespace.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodSetNeed {
     pub name: String,
     pub count: u32,
@@ -86,17 +86,26 @@ impl Job {
     pub fn read(kind: &dyn JobKind, job: &Value) -> Self {
         let mut metadata = Meta::deserialize(&job["metadata"]).unwrap_or_default();
         let assignment = metadata.labels.remove(ASSIGNMENT_LABEL);
-        let sets = kind.pod_sets(job);
-        let is_gated = |set: &JobPodSet| {
-            let gates = set.template["spec"]["schedulingGates"].as_array();
-            gates.is_some_and(|gates| gates.iter().any(|gate| gate["name"] == PLACEMENT_GATE))
-                && assignment.as_ref().is_some_and(|name| set.template["metadata"]["labels"][ASSIGNMENT_LABEL] == *name)
+        // What depends on a context was checked before the job was created.
+        let sets = if kind.profile().needs_context { Ok(Vec::new()) } else { kind.pod_sets(job) };
+        let is_gated = |template: &Value| {
+            let gates = template["spec"]["schedulingGates"].as_array();
+            // A pod that is the job loses its gate when it is pinned.
+            (kind.profile().form.is_pods()
+                || gates.is_some_and(|gates| gates.iter().any(|gate| gate["name"] == PLACEMENT_GATE)))
+                && assignment.as_ref().is_some_and(|name| template["metadata"]["labels"][ASSIGNMENT_LABEL] == *name)
         };
+        let mut gates_its_pods = sets.as_ref().is_ok_and(|sets| sets.iter().all(|set| is_gated(&set.template)));
+        if kind.runtime(job).is_some() {
+            let mut patches = Vec::new();
+            kind.edit_templates(&mut job.clone(), &mut |_, patch| patches.push(is_gated(patch)));
+            gates_its_pods = !patches.is_empty() && !patches.contains(&false);
+        }
         let has_status = job["status"].as_object().is_some_and(|status| !status.is_empty());
         let annotation = |key: &str| job["metadata"]["annotations"][key].as_str().map(str::to_owned);
         let resource = kind.resource();
         Self {
-            gates_its_pods: sets.as_ref().is_ok_and(|sets| sets.iter().all(is_gated)),
+            gates_its_pods,
             needs: sets.and_then(|sets| sets.iter().map(PodSetNeed::of).collect()).map_err(|error| error.to_string()),
             assignment,
             owner_uid: metadata.controller().map(|owner| owner.uid.clone()),
@@ -105,7 +114,9 @@ impl Job {
             finish: kind.finish(job),
             pods_ready: kind.pods_ready(job),
             reclaimable: kind.reclaimable_pods(job),
-            status: has_status.then(|| job["status"].to_string()).filter(|text| text.len() <= MAX_STATUS_BYTES),
+            status: has_status
+                .then(|| kind.reported_status(job).to_string())
+                .filter(|text| text.len() <= MAX_STATUS_BYTES),
             applied: annotation(APPLIED_ANNOTATION),
             fenced: annotation(FENCED_ANNOTATION),
             uid: metadata.uid,

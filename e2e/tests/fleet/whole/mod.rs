@@ -11,6 +11,7 @@ mod failover;
 mod faults;
 mod flavors;
 mod heroes;
+mod kinds;
 mod lease_plugin;
 mod lease_status;
 mod lease_webhook;

@@ -8,9 +8,10 @@ use fleetq_core::PolicyRecord;
 use fleetq_crds::{
     excerpt,
     fleet::{CLUSTER_ANNOTATION, PAUSED_ANNOTATION, QueuePolicy, QuotaLease},
-    jobs::{self, Finish, JobKind},
+    jobs::{self, Finish, Form, JobKind, pods::Groups},
     kueue::{
-        ClusterQueue, LocalQueue, MultiKueueCluster, QUEUE_LABEL, ResourceFlavor, Workload, WorkloadPriorityClass,
+        ClusterQueue, JOB_UID_LABEL, LocalQueue, MultiKueueCluster, QUEUE_LABEL, ResourceFlavor, Workload,
+        WorkloadPriorityClass,
     },
     selector,
 };
@@ -91,15 +92,8 @@ impl Snapshot {
             snapshot.leases = reader.list(None).await?;
         }
         snapshot.workers = reader.by_name().await?;
-        for kind in jobs::ALL {
-            let (resource, queued) = (kind.resource(), Filter::labels(QUEUE_LABEL));
-            let mut found = reader.raw(&resource, scope, &queued).await?;
-            if found.is_none() && scope != namespace {
-                found = reader.raw(&resource, namespace, &queued).await?;
-            }
-            let decoded = found.iter().flatten().filter_map(|raw| reader.decode::<Value>(&resource.kind, raw));
-            snapshot.jobs.extend(decoded.map(|job| Job::keyed(*kind, &job)));
-        }
+        let listings = jobs::ALL.iter().map(|kind| reader.jobs(*kind, scope, namespace));
+        snapshot.jobs = futures::future::try_join_all(listings).await?.into_iter().flatten().collect();
         snapshot.notes = reader.notes;
         Ok(snapshot)
     }
@@ -111,7 +105,9 @@ impl Snapshot {
 
     /// The job that owns a Workload, and its UID.
     pub(crate) fn job_of(&self, workload: &Workload) -> Option<(&String, &Job)> {
-        workload.owner_references().iter().find_map(|owner| self.jobs.get_key_value(&owner.uid))
+        // A pod group's Workload is owned by its pods.
+        let owners = workload.owner_references().iter().map(|owner| &owner.uid);
+        owners.chain(workload.labels().get(JOB_UID_LABEL)).find_map(|uid| self.jobs.get_key_value(uid))
     }
 }
 
@@ -129,7 +125,9 @@ impl Job {
             cluster: metadata["annotations"][CLUSTER_ANNOTATION].as_str().map(str::to_owned),
             created: time(&metadata["creationTimestamp"]),
             started: time(&status["startTime"]),
-            has_ready_pods: status["ready"].as_i64() > Some(0),
+            has_ready_pods: status["ready"]
+                .as_i64()
+                .map_or_else(|| kind.pods_ready(job) && kind.has_live_pods(job), |ready| ready > 0),
             time_limit_seconds: kind.time_limit_seconds(job),
             finish: kind.finish(job),
         };
@@ -144,6 +142,38 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// `None` if the caller may not list them.
+    /// The queued jobs of a kind in `scope`, or else in `namespace`. A kind that the cluster lacks has none.
+    async fn jobs(
+        &self,
+        kind: &dyn JobKind,
+        scope: Option<&str>,
+        namespace: Option<&str>,
+    ) -> anyhow::Result<Vec<(String, Job)>> {
+        let (resource, queued) = (kind.resource(), Filter::labels(QUEUE_LABEL));
+        let list = async |within| self.client.api_of(&resource, within).list::<Value>(&queued).await;
+        let mut found = match list(scope).await {
+            Err(error) if error.code() == Some(403) && scope != namespace => list(namespace).await,
+            answer => answer,
+        }
+        .or_else(|error| match error.code() {
+            Some(403 | 404) => Ok(Vec::new()),
+            _ => bail!("cannot list {}: {error}", resource.plural),
+        })?;
+        found.retain(|job| jobs::is_queued(job, |api_version, kind| jobs::find(api_version, kind).is_some()));
+        match kind.profile().form {
+            Form::PodGroup => found = Groups::of(found),
+            // The pods of a group that lacks some are shown one by one.
+            Form::Pod => {
+                let whole = Groups::of(found.clone());
+                let members: Vec<&Value> =
+                    whole.iter().filter_map(|group| group["spec"]["pods"].as_array()).flatten().collect();
+                found.retain(|pod| members.iter().all(|member| member["metadata"]["uid"] != pod["metadata"]["uid"]));
+            }
+            _ => {}
+        }
+        Ok(found.iter().map(|job| Job::keyed(kind, job)).collect())
+    }
+
     async fn raw(
         &self,
         resource: &ApiResource,

@@ -134,7 +134,8 @@ impl<'a> Tally<'a> {
     pub(super) fn roomiest(&self) -> Option<(u32, Scope)> {
         let domain = self.at(self.required()).max_by_key(|domain| self.holds(*domain))?;
         let scope = if domain.depth == 0 { Scope::default() } else { self.layout.scope_of(domain) };
-        Some((u32::try_from(self.holds(domain)).unwrap_or(u32::MAX).min(self.wish.count), scope))
+        let pods = u32::try_from(self.holds(domain)).unwrap_or(u32::MAX).min(self.wish.count);
+        Some((pods - pods % self.wish.part_step(), scope))
     }
 
     /// Of two domains that are equally tight, the one in tighter surroundings leaves more whole.

@@ -134,6 +134,17 @@ impl<'a> Wish<'a> {
         Self { count, ..self.clone() }
     }
 
+    /// The least number of pods that is both whole slices and whole child jobs.
+    pub(super) fn part_step(&self) -> u32 {
+        let (request, all) = (&self.pod_set.topology, self.pod_set.count);
+        let child = request.children.and_then(|children| all.checked_div(children)).unwrap_or(1).max(1);
+        let (mut divisor, mut rest) = (child, request.step());
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        (child / divisor).saturating_mul(request.step())
+    }
+
     /// Whether it has the other half of this one's group.
     pub(super) fn is_grouped_with(&self, other: &Self) -> bool {
         let group = &self.pod_set.topology.group;

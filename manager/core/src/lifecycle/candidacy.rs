@@ -113,7 +113,8 @@ impl Entry {
                 "Its job was suspended; set the job's spec.suspend to false to queue it again",
             )
         } else if let Owner::Unsupported(kind) = &workload.owner {
-            Aside::inadmissible(&format!("It belongs to a {kind} that fleetq does not manage; submit a batch/v1 Job"))
+            let mend = "list a kind of your own in the configuration's integrations.externalFrameworks";
+            Aside::inadmissible(&format!("It belongs to a {kind} that fleetq does not manage; {mend}"))
         } else if let Some(problem) = problem.filter(|_| self.drift() == Drift::Shape) {
             Aside::inadmissible(problem)
         } else if backoff && cause == Some(Cause::PodsReadyTimeout) {

@@ -20,6 +20,8 @@ pub struct TopologyRequest {
     pub slices: Vec<(Name, u32)>,
     /// The two pod sets of a group share the domain of `within`. One of them has a single pod.
     pub group: Option<Name>,
+    /// If its pods belong to several equal child jobs: how many those are. A split keeps each whole.
+    pub children: Option<u32>,
 }
 
 /// The level of which one domain is to hold all the pods.

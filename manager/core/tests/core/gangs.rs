@@ -219,3 +219,17 @@ fn under_backfill_small_jobs_cannot_starve_it() {
     world.pass(12);
     assert_eq!(world.running(), ["wide", "wide"]);
 }
+
+#[test]
+fn a_split_keeps_child_jobs_whole_also_when_it_preempts() {
+    let of_three = || gang("q", 6, 8).over(3).pod(|pods| pods.topology.children = Some(2));
+    let mut world = fleet(&[4, 2, 5]);
+    world.run("wide", of_three());
+    assert_eq!(world.shares("wide"), [("w1", 3), ("w3", 3)]);
+
+    let mut world = fleet(&[4, 2, 3]);
+    world.run("small", job("q", 8).on("w3"));
+    world.submit("wide", of_three().priority(1));
+    world.pass(60);
+    assert_eq!(world.shares("wide"), [("w1", 3), ("w3", 3)]);
+}

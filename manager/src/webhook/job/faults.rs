@@ -6,14 +6,14 @@ use fleetq_crds::{
     jobs::{self, JobKind, JobPodSet},
     kueue::{
         EQUAL_COMPLETIONS_ANNOTATION, MAX_EXEC_TIME_LABEL, MIN_PARALLELISM_ANNOTATION, MULTIKUEUE_CONTROLLER,
-        PRIORITY_CLASS_LABEL, QUEUE_LABEL,
+        PREBUILT_WORKLOAD_KEY, PRIORITY_CLASS_LABEL, QUEUE_LABEL,
     },
     pod::{Defaults, PodNeeds},
     selector,
 };
 use serde_json::Value;
 
-use super::{annotation, label};
+use super::{annotation, gated, label};
 
 /// What keeps a queued job from ever running, whatever the queues and workers.
 pub(super) fn of_job(kind: &dyn JobKind, job: &Value) -> Vec<FieldError> {
@@ -26,7 +26,14 @@ pub(super) fn of_job(kind: &dyn JobKind, job: &Value) -> Vec<FieldError> {
     if let Some(Err(fault)) = annotation(job, CLUSTER_SELECTOR_ANNOTATION).map(selector::parse) {
         faults.push(annotation_fault(CLUSTER_SELECTOR_ANNOTATION, &fault.problem));
     }
+    if let Some(name) = jobs::prebuilt_workload(job).filter(|name| !selector::is_object_name(name)) {
+        faults.push(annotation_fault(
+            PREBUILT_WORKLOAD_KEY,
+            &format!("{} cannot name a Workload; correct it", excerpt(name)),
+        ));
+    }
     faults.extend(jobs::option_faults(kind, job));
+    faults.extend(gated::faults(kind, job));
 
     let is_dispatched = kind.managed_by(job) == Some(MULTIKUEUE_CONTROLLER);
     match kind.pod_sets(job) {
@@ -65,6 +72,19 @@ fn of_pod_set(pod_set: &JobPodSet, is_dispatched: bool) -> Result<(), FieldError
 /// Changes that would let a job run on quota that it was not given.
 pub(super) fn of_change(kind: &dyn JobKind, old: &Value, new: &Value) -> Result<(), FieldError> {
     let (old_queue, new_queue) = (label(old, QUEUE_LABEL), label(new, QUEUE_LABEL));
+    if kind.profile().form.is_gated()
+        && old_queue.is_some() != new_queue.is_some()
+        && !(jobs::has_managed_label(old) && new_queue.is_some())
+    {
+        let problem = format!("a {} can neither join a queue nor leave one; submit it anew", kind.profile().kind);
+        return Err(label_fault(QUEUE_LABEL, &problem));
+    }
+    if old_queue.is_some() && jobs::prebuilt_workload(old) != jobs::prebuilt_workload(new) && !kind.is_suspended(old) {
+        return Err(annotation_fault(
+            PREBUILT_WORKLOAD_KEY,
+            "a running job cannot change its Workload; suspend it first",
+        ));
+    }
     if old_queue != new_queue && !kind.is_suspended(old) {
         let problem = match (old_queue, kind.finish(old)) {
             (_, Some(_)) => "the job has finished, so its queue cannot change; submit a new job",
@@ -92,6 +112,12 @@ fn of_started_job(kind: &dyn JobKind, old: &Value, new: &Value) -> Result<(), Fi
         return Err(annotation_fault(key, &format!("it {FROZEN}")));
     }
     let [before, after] = [old, new].map(|job| kind.pod_sets(job).unwrap_or_default());
+    let requests =
+        |set: &JobPodSet| PodNeeds::from_template(&set.template).and_then(|it| it.requests(&Defaults::default())).ok();
+    if let Some(index) = before.iter().zip(&after).position(|(before, after)| requests(before) != requests(after)) {
+        let problem = "its requests cannot change while the job is admitted; let the job stop first";
+        return Err(FieldError::new("spec.containers", problem).under(&kind.template_field(new, index)));
+    }
     match before.iter().zip(&after).find(|(before, after)| before.min_count.is_some() && before.count != after.count) {
         Some((admitted, _)) => {
             let count = admitted.count;

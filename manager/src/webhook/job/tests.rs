@@ -114,7 +114,7 @@ fn a_job_that_runs_here_may_name_its_node() {
 fn each_key_that_is_not_acted_on_gets_a_warning() {
     let accepted = create(&json!({
         "metadata": {
-            "labels": {"kueue.x-k8s.io/prebuilt-workload-name": "w", CLUSTER_SELECTOR_ANNOTATION: "eu", "team": "a"},
+            "labels": {"kueue.x-k8s.io/pod-group-serving": "true", CLUSTER_SELECTOR_ANNOTATION: "eu", "team": "a"},
             "annotations": {"fleetq.dev/failover": "Fenced", "fleetq.dev/cluster-selectr": "eu", CLUSTER_SELECTOR_ANNOTATION: "eu", jobs::TOPOLOGY_ANNOTATIONS[0]: "rack"},
         },
         "spec": {"template": {"metadata": {
@@ -124,7 +124,7 @@ fn each_key_that_is_not_acted_on_gets_a_warning() {
     }));
     let expected = [
         "metadata.labels[fleetq.dev/cluster-selector]: this has no effect here; make it an annotation",
-        "metadata.labels[kueue.x-k8s.io/prebuilt-workload-name]: prebuilt Workloads are not supported",
+        "metadata.labels[kueue.x-k8s.io/pod-group-serving]: this is not supported",
         "metadata.annotations[fleetq.dev/cluster-selectr]: fleetq does not act on this key",
         "metadata.annotations[kueue.x-k8s.io/podset-required-topology]: this has no effect here; make it an annotation of the pod",
     ];

@@ -3,43 +3,61 @@
 use fleetq_crds::{
     fleet::{
         CHECKPOINT_INTERVAL_ANNOTATION, CHECKPOINT_REQUESTED_ANNOTATION, CLUSTER_SELECTOR_ANNOTATION,
-        FAILOVER_ANNOTATION, LAST_CHECKPOINT_ANNOTATION, MAX_CLUSTERS_ANNOTATION,
+        FAILOVER_ANNOTATION, LAST_CHECKPOINT_ANNOTATION, MANAGED_BY_ANNOTATION, MAX_CLUSTERS_ANNOTATION,
     },
-    jobs::{JobKind, MANAGER_ANNOTATIONS, TOPOLOGY_ANNOTATIONS},
+    jobs::{BatchJob, JobKind, MANAGER_ANNOTATIONS, TOPOLOGY_ANNOTATIONS},
     kueue::{
-        CLUSTER_QUEUE_LABEL, EQUAL_COMPLETIONS_ANNOTATION, LOCAL_QUEUE_LABEL, MAX_EXEC_TIME_LABEL,
-        MIN_PARALLELISM_ANNOTATION, POD_SET_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL, WORKLOAD_ANNOTATION,
+        CLUSTER_QUEUE_LABEL, EQUAL_COMPLETIONS_ANNOTATION, LOCAL_QUEUE_LABEL, MANAGED_LABEL, MAX_EXEC_TIME_LABEL,
+        MIN_PARALLELISM_ANNOTATION, POD_GROUP_COUNT_ANNOTATION, POD_GROUP_INDEX_LABEL, POD_GROUP_KEY, POD_SET_LABEL,
+        PREBUILT_WORKLOAD_KEY, PRIORITY_CLASS_LABEL, QUEUE_LABEL, ROLE_ANNOTATION, WORKLOAD_ANNOTATION,
     },
 };
 use serde_json::Value;
 
 /// Keys with these prefixes are addressed to fleetq.
-pub(in crate::webhook) const KEY_PREFIXES: [&str; 2] = ["kueue.x-k8s.io/", "fleetq.dev/"];
+pub(super) const KEY_PREFIXES: [&str; 3] = ["kueue.x-k8s.io/", "fleetq.dev/", "provreq.kueue.x-k8s.io/"];
 
-const JOB_LABELS: [&str; 3] = [QUEUE_LABEL, PRIORITY_CLASS_LABEL, MAX_EXEC_TIME_LABEL];
+const JOB_LABELS: [&str; 5] =
+    [QUEUE_LABEL, PRIORITY_CLASS_LABEL, MAX_EXEC_TIME_LABEL, MANAGED_LABEL, PREBUILT_WORKLOAD_KEY];
 const JOB_ANNOTATIONS: [&str; 6] = [
+    PREBUILT_WORKLOAD_KEY,
+    MANAGED_BY_ANNOTATION,
     MAX_CLUSTERS_ANNOTATION,
     FAILOVER_ANNOTATION,
     CLUSTER_SELECTOR_ANNOTATION,
     CHECKPOINT_INTERVAL_ANNOTATION,
-    MIN_PARALLELISM_ANNOTATION,
-    EQUAL_COMPLETIONS_ANNOTATION,
 ];
+const BATCH_ANNOTATIONS: [&str; 2] = [MIN_PARALLELISM_ANNOTATION, EQUAL_COMPLETIONS_ANNOTATION];
+const POD_LABELS: [&str; 2] = [POD_GROUP_KEY, POD_GROUP_INDEX_LABEL];
+const POD_ANNOTATIONS: [&str; 3] = [POD_GROUP_KEY, POD_GROUP_COUNT_ANNOTATION, ROLE_ANNOTATION];
 /// What admission adds, and the queue's name, which many tools repeat in the template.
 const TEMPLATE_LABELS: [&str; 4] = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, QUEUE_LABEL];
 
 /// The start of a key, and what happens in place of what it asks for.
-const UNSUPPORTED: [(&str, &str); 5] = [
+const UNSUPPORTED: [(&str, &str); 8] = [
+    ("provreq.", "a job's own parameters are not supported; put them in the worker's ProvisioningRequestConfig"),
     ("kueue.x-k8s.io/elastic-job", "elastic jobs are not supported, so a change of size stops and requeues the job"),
-    ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads are not supported, so the job gets a new one"),
+    ("kueue.x-k8s.io/pod-group-fast-admission", "this is not supported, so the group waits for all its pods"),
+    ("kueue.x-k8s.io/pod-group-serving", "this is not supported, so the group ends when one of its pods fails"),
+    ("kueue.x-k8s.io/retriable-in-group", "this has no effect, since a group always ends when one of its pods fails"),
     ("kueue.x-k8s.io/admission-gated-by", "admission gates are not supported, so they do not hold the job back"),
     (LAST_CHECKPOINT_ANNOTATION, "this has no effect here; the application sets it on its running pod after each save"),
     (CHECKPOINT_REQUESTED_ANNOTATION, "fleetq sets this on a running pod to ask for a save; remove it"),
 ];
 
 pub(super) fn warnings(kind: &dyn JobKind, job: &Value) -> Vec<String> {
-    let job_annotations = [&MANAGER_ANNOTATIONS[..], &JOB_ANNOTATIONS].concat();
+    let of_batch = if kind.framework() == BatchJob.framework() { &BATCH_ANNOTATIONS[..] } else { &[] };
+    let job_annotations = [&MANAGER_ANNOTATIONS[..], &JOB_ANNOTATIONS, of_batch].concat();
     let template_annotations = [&[WORKLOAD_ANNOTATION][..], &TOPOLOGY_ANNOTATIONS].concat();
+    if kind.profile().form.is_pods() {
+        let labels = [&JOB_LABELS[..], &TEMPLATE_LABELS, &POD_LABELS].concat();
+        return of_metadata(
+            job,
+            "",
+            &labels,
+            &[&job_annotations[..], &template_annotations, &POD_ANNOTATIONS].concat(),
+        );
+    }
     let mut found = of_metadata(job, "", &JOB_LABELS, &job_annotations);
     for (index, pod_set) in kind.pod_sets(job).unwrap_or_default().iter().enumerate() {
         let path = kind.template_field(job, index) + ".";
@@ -64,6 +82,7 @@ fn consequence(key: &str) -> &'static str {
         Some((_, consequence)) => consequence,
         None if JOB_LABELS.contains(&key) => "this has no effect here; make it a label of the job",
         None if JOB_ANNOTATIONS.contains(&key) => "this has no effect here; make it an annotation of the job",
+        None if BATCH_ANNOTATIONS.contains(&key) => "this has no effect here; make it an annotation of a batch/v1 Job",
         None if TOPOLOGY_ANNOTATIONS.contains(&key) => {
             "this has no effect here; make it an annotation of the pod template"
         }

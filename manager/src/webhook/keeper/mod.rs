@@ -80,7 +80,7 @@ impl Keeper {
             client,
             was_leading: false,
             secret_name: settings.webhook_secret.clone(),
-            registrar: Registrar { endpoint, namespace: settings.namespace.clone(), user },
+            registrar: Registrar { endpoint, namespace: settings.namespace.clone(), user, jobs: settings.jobs.clone() },
             keyring,
             registered: None,
             next_step: None,

@@ -147,6 +147,8 @@ impl Attempt {
             (None, Purpose::Read) if self.job.uid.is_none() => self.name_read(job.map(Arc::as_ref), now),
             // If the watch has shown the job since the read was sent, the read is the older of the two.
             (None, Purpose::Read) => self.job.gone |= !self.job.watched,
+            // A kind without `suspend` has been deleted.
+            (None, Purpose::Suspend) if job.is_none() => self.job.suspension = Suspension::Made(i64::MAX),
             (None, _) => self.job.retry.fail(now),
         }
     }

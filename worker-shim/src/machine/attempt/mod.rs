@@ -23,7 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fleetq_crds::fleet::{AssignmentSpec, Desired, Phase};
-use fleetq_crds::jobs::{self, JobKind};
+use fleetq_crds::jobs::{self, JobKind, Ranks};
 
 use super::ledger::Ledger;
 use super::roster::Roster;
@@ -62,12 +62,14 @@ pub(super) struct Attempt {
     generation: i64,
     presence: Presence,
     kind: Option<&'static dyn JobKind>,
-    /// Without the manifest, of which `plan`, `edits` and `demands` keep what is needed.
+    /// Without the manifest, of which `plan`, `edits`, `demands` and `ranks` keep what is needed.
     spec: AssignmentSpec,
     /// Only until the job exists.
     plan: Option<Result<Arc<Plan>, Verdict>>,
     edits: Option<Edits>,
     demands: Vec<Demand>,
+    /// By pod set: how its pods are numbered, and how many they are.
+    ranks: BTreeMap<String, (Ranks, u32)>,
     /// A refusal that was certain as soon as it was to run, unless the job turns out to exist.
     doom: Option<Verdict>,
     /// Only in the mode Fenced.
@@ -217,6 +219,8 @@ impl Attempt {
             let edits = self.edits.insert(Edits::of(kind, &manifest));
             Plan::new(kind, &manifest, edits, spec, (&self.name, &self.uid))
         });
+        let sets = plan.iter().flat_map(|plan| &plan.pod_sets);
+        self.ranks = sets.map(|set| (set.need.name.clone(), (set.ranks, set.need.count))).collect();
         self.plan = Some(plan.map(Arc::new));
     }
 
@@ -243,8 +247,10 @@ impl Attempt {
     }
 
     pub(super) fn see_pod(&mut self, pod: Pod, ledger: &mut Ledger, now: Millis) {
-        let gate = pod.member.as_ref().and_then(|member| member.gate.as_ref());
-        let rank = gate.zip(self.kind).and_then(|(gate, kind)| kind.rank(&gate.labels));
+        let rank = pod.member.as_ref().and_then(|member| {
+            let (ranks, count) = self.ranks.get(&member.pod_set)?;
+            ranks.of(*count, &member.gate.as_ref()?.labels)
+        });
         self.note_stray(&pod);
         self.pods.see(&self.name, pod, rank, ledger, now);
     }

@@ -7,7 +7,7 @@ use fleetq_crds::fleet::{
     ASSIGNMENT_LABEL, ATTEMPT_VARIABLE, Assignment, AssignmentSpec, CLUSTER_VARIABLE, MAX_MANIFEST_BYTES,
     PLACEMENT_GATE, PodSetPlacement,
 };
-use fleetq_crds::jobs::{JobKind, JobPodSet};
+use fleetq_crds::jobs::{JobKind, JobPodSet, Ranks};
 use fleetq_crds::kueue::{POD_SET_LABEL, WORKLOAD_ANNOTATION};
 use fleetq_crds::pod::PodNeeds;
 use fleetq_crds::{Quantity, pod};
@@ -34,6 +34,7 @@ pub(super) struct Plan {
 #[derive(Debug)]
 pub(super) struct PodSetPlan {
     pub(super) need: PodSetNeed,
+    pub(super) ranks: Ranks,
     /// One of its pods, as JSON text.
     pod: String,
     /// The same for jobs that differ only in their names and attempts.
@@ -50,6 +51,7 @@ impl PodSetPlan {
             "metadata": {"labels": metadata["labels"], "annotations": metadata["annotations"]},
             "spec": set.template["spec"],
         });
+        pod::stand_in_for_volumes(&mut pod);
         let mut common = pod.clone();
         let labels = ["job-name", "batch.kubernetes.io/job-name", ASSIGNMENT_LABEL].map(|key| ("labels", key));
         for (map, key) in labels.into_iter().chain([("annotations", WORKLOAD_ANNOTATION)]) {
@@ -60,7 +62,7 @@ impl PodSetPlan {
         let owner = json!({"apiVersion": spec.job.api_version, "kind": spec.job.kind, "name": spec.job.name, "uid": spec.job.uid, "controller": true});
         pod["metadata"]["ownerReferences"] = json!([owner]);
         pod["metadata"]["generateName"] = json!(format!("{}-", spec.job.name));
-        Ok(Self { need, pod: pod.to_string(), template: digest(&common.to_string()) })
+        Ok(Self { need, ranks: set.ranks, pod: pod.to_string(), template: digest(&common.to_string()) })
     }
 
     pub(super) fn pod(&self) -> Value {
@@ -114,8 +116,7 @@ impl Plan {
             "ownerReferences": [owner],
         });
         overlay(&mut job, json!({"metadata": metadata}));
-        let mut dependencies = BTreeSet::new();
-        for (set, template) in kind.templates_mut(&mut job) {
+        kind.edit_templates(&mut job, &mut |set, template| {
             let mut gates = template["spec"]["schedulingGates"].as_array().cloned().unwrap_or_default();
             gates.retain(|gate| gate["name"] != PLACEMENT_GATE);
             gates.push(json!({"name": PLACEMENT_GATE}));
@@ -127,16 +128,30 @@ impl Plan {
             if PodNeeds::from_template(template).is_ok_and(|pod| pod.grace_seconds() > grace_cap(spec)) {
                 overlay(template, json!({"spec": {"terminationGracePeriodSeconds": grace_cap(spec)}}));
             }
+        });
+        let sets = kind.pod_sets(&job).map_err(invalid)?;
+        let mut dependencies = BTreeSet::new();
+        let mut note = |template: &Value| {
             let found = pod::references(template);
             dependencies.extend(found.config_maps.into_iter().map(|name| (Dependency::ConfigMap, name)));
             dependencies.extend(found.claims.into_iter().map(|name| (Dependency::PersistentVolumeClaim, name)));
             dependencies.extend(found.secrets.into_iter().map(|name| (Dependency::Secret, name)));
+        };
+        if kind.profile().form.is_gated() {
+            // One pod set may stand for several templates.
+            kind.edit_templates(&mut job, &mut |_, template| note(template));
+        } else {
+            for set in &sets {
+                note(&set.template);
+            }
         }
+        let brought = kind.brings(&job);
+        dependencies.retain(|(kind, name)| !brought.contains(&(&format!("{kind:?}"), name)));
         if dependencies.len() > MAX_DEPENDENCIES {
             let problem = format!("its pods need over {MAX_DEPENDENCIES} ConfigMaps, Secrets and claims; merge some");
             return Err(invalid(problem));
         }
-        let sets = kind.pod_sets(&job).map_err(invalid)?;
+        kind.seal(&mut job);
         let pod_sets = sets.iter().map(|set| PodSetPlan::new(set, spec)).collect::<Result<_, _>>()?;
         Ok(Self { job: job.to_string().into(), pod_sets, dependencies })
     }

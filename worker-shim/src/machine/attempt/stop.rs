@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use fleetq_crds::fleet::{AssignmentStatus, Desired, NO_ROOM, Phase};
-use fleetq_crds::jobs::Outcome;
+use fleetq_crds::jobs::{Form, Outcome};
 use serde_json::json;
 
 use super::edits::overlay;
@@ -119,7 +119,9 @@ impl Attempt {
         };
         let is_failing = matches!(self.job.suspension, Suspension::Failing);
         let given_up = is_failing && self.ending.as_ref().is_some_and(|ending| ending.settled);
-        if !is_quiet && !given_up {
+        if !is_quiet && !given_up && kind.profile().form != Form::Suspendable {
+            self.call_job(Purpose::Suspend, JobCall::Delete { uid: uid.clone() }, turn);
+        } else if !is_quiet && !given_up {
             let mut patch = kind.suspend_patch(true);
             overlay(&mut patch, json!({"metadata": {"uid": uid}}));
             if self.fenced {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{BatchJob, counter, indexes::Indexes, true_condition};
 use crate::{
-    jobs::{JobKind, Mirror, Outcome},
+    jobs::{JobKind, Mirror, Outcome, status::whole_seconds},
     raw::{items, object_at},
 };
 
@@ -169,8 +169,4 @@ impl Draft<'_> {
 
 fn time(value: &Value) -> Option<Timestamp> {
     value.as_str()?.parse().ok()
-}
-
-fn whole_seconds(time: Timestamp) -> Value {
-    json!(format!("{time:.0}"))
 }

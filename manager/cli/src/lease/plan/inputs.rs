@@ -108,7 +108,10 @@ fn in_namespace(mut job: Value, asked: Option<&str>, default: &str) -> anyhow::R
 
 async fn stored_job(name: &str, namespace: &str, client: &Client) -> anyhow::Result<Value> {
     for kind in jobs::ALL {
-        let found = client.api_of(&kind.resource(), Some(namespace)).get(name).await;
+        let found = fleetq_client::jobs::JobApi::new(client, *kind, namespace).get(name).await;
+        if found.as_ref().is_err_and(|error| error.code() == Some(403)) && kind.framework() != "batch/job" {
+            continue;
+        }
         if let Some(job) = found.map_err(|error| anyhow!("cannot read the job: {}", error.message()))? {
             return Ok(without_managed_fields(job));
         }

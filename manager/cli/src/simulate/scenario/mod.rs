@@ -203,7 +203,7 @@ fn topology(gpus: u32, per_pod: u32, options: &Options) -> TopologyRequest {
         OneRack::Unconstrained => return TopologyRequest::default(),
     };
     let has_rest = !gpus.is_multiple_of(per_pod);
-    TopologyRequest { within, slices: Vec::new(), group: has_rest.then(|| "gang".into()) }
+    TopologyRequest { within, group: has_rest.then(|| "gang".into()), ..TopologyRequest::default() }
 }
 
 /// Every queue takes every namespace, has no check but dispatch, and sends its jobs to every cluster.

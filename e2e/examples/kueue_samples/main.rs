@@ -1,8 +1,12 @@
 //! Runs Kueue's sample set-ups and its sample Job, unchanged, on our CRDs and then on Kueue's. On each
 //! it also runs the samples of topology and preempts that of partial admission, since Kueue's CRDs validate every status that we write.
 //!
-//! `cargo run --example kueue_samples -- DATA`, where `DATA/kueue-crds` has Kueue's CRDs and `DATA/kueue-examples`
-//! the examples of its documentation.
+//! On Kueue's CRDs it then tries every other example.
+//!
+//! `cargo run --example kueue_samples -- DATA`, where `DATA/kueue-crds` has Kueue's CRDs, `DATA/job-crds` those of the
+//! kinds of job, and `DATA/kueue-examples` the examples of Kueue's documentation.
+
+mod others;
 
 use std::path::{Path, PathBuf};
 
@@ -31,6 +35,7 @@ async fn main() -> Result<()> {
     let examples = data.join("kueue-examples");
     ensure!(examples.is_dir(), "there is no folder {}", examples.display());
     for (whose, crds) in [("our", Crds::Ours), ("Kueue's", Crds::Folder(data.join("kueue-crds")))] {
+        let is_last = crds != Crds::Ours;
         let fleet =
             Fleet::start(Plan::manager().manager_nodes(&[1]).workers(1, &[1]).unregistered().crds(crds)).await?;
         for (set_up, cluster) in SET_UPS {
@@ -49,6 +54,17 @@ async fn main() -> Result<()> {
         let preempted = preempt_sample(&fleet, &examples).await;
         preempted.map_err(|error| anyhow!("preemption on {whose} CRDs: {error:#}\n{}", fleet.log_tails()))?;
         println!("{PARTIAL_JOB} on {whose} CRDs: it was admitted in part, preempted and admitted again");
+        if is_last {
+            let tried = SET_UPS
+                .map(|(file, _)| file)
+                .into_iter()
+                .chain(TOPOLOGY_SET_UPS)
+                .chain(TOPOLOGY_JOBS.map(|(file, _)| file));
+            let tried: Vec<&str> = tried.chain([SAMPLE_JOB, PARTIAL_JOB]).collect();
+            others::try_all(&fleet, &data, &tried)
+                .await
+                .map_err(|error| anyhow!("{error:#}\n{}", fleet.log_tails()))?;
+        }
     }
     Ok(())
 }
@@ -152,7 +168,8 @@ async fn preempt_sample(fleet: &Fleet, examples: &Path) -> Result<()> {
     let is_told = is_true(&workload, "Evicted") && condition(&workload, "Preempted")["reason"] == "InClusterQueue";
     ensure!(is_told, "the victim's status is {:#}", workload["status"]);
     fleet.end(&run, 0);
-    manager.wait_workload(victim, is_admitted_in_part).await.map(drop)
+    manager.wait_workload(victim, is_admitted_in_part).await?;
+    manager.delete("Job", victim).await
 }
 
 async fn kubectl(cluster: &Cluster, verb: &str, file: &Path) -> Result<String> {
