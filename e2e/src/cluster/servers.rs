@@ -143,6 +143,7 @@ impl Servers {
             shim.arg(flag("kubeconfig", &self.kubeconfig(User::Shim)));
             shim.args([format!("--namespace={SYSTEM_NAMESPACE}"), format!("--http-address={health}")]);
             shim.arg(format!("--leader-elect={}", replicas > 1));
+            shim.arg(format!("--external-kinds={}", crate::operators::EXTERNAL_KIND));
             self.launch_replica(shim, Readiness::Http(health, "/readyz"), replica).await?;
         }
         Ok(())

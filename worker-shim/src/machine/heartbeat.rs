@@ -118,7 +118,8 @@ impl Heartbeat {
         self.issued = Some(turn.now);
         self.in_flight = Some(ended.len());
         let lapsed = self.lapsed.iter().cloned().collect();
-        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, ..HeartbeatSpec::default() }));
+        let kinds = self.kinds.iter().cloned().collect();
+        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, kinds, ..HeartbeatSpec::default() }));
     }
 
     pub(super) fn written(&mut self, succeeded: bool, now: Millis) {
