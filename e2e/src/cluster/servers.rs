@@ -171,6 +171,8 @@ impl Servers {
     fn command(&self, program: &Path) -> Command {
         let mut command = self.sandbox.command(program);
         command.current_dir(&self.folder).env("NO_COLOR", "1");
+        // Several control planes share a few cores, so Go's collector is to spend memory rather than time.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "1GiB");
         // etcd refuses to start if one of the user's variables sets what a flag sets too.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
             command.env_remove(name);

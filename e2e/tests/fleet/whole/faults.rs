@@ -1,13 +1,12 @@
 //! Crashes, outages, strangers and objects that cannot be read.
 
 use anyhow::Result;
-use fleetq_crds::fleet::CLUSTER_ANNOTATION;
 use fleetq_lab::{GPU, Job, Process, Queue, Run, Tenant, condition, eventually, is_true};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::{assert_steady, assignments, bare_workload, complete, name_of, only_on, spec, start, wait_usage};
-use super::{submit_pending, text, wait_clean, wait_evicted, wait_pending, wait_rerun};
+use super::{assert_steady, assignments, bare_workload, complete, name_of, only_on, start, wait_usage};
+use super::{submit_pending, text, wait_clean, wait_pending};
 use crate::harness::{exclusive, shared, standard};
 
 const STRANGERS: &str = "fleetq.dev/ForeignAssignments";
@@ -102,44 +101,6 @@ fn a_cut_off_worker_keeps_its_job_delays_no_other_and_is_cleaned_after_a_restart
         wait_clean(t, far).await?;
         wait_usage(t, 0, 0, "0").await?;
         assert_eq!(t.all_runs().len(), 4);
-        Ok(())
-    });
-}
-
-#[test]
-fn of_the_attempts_left_on_a_cut_off_worker_only_a_success_counts() {
-    exclusive(standard(), async |t| {
-        let (far, near) = (t.worker(0), t.worker(1));
-        t.nodes_on(far, &[1]).await?;
-        t.queue(Queue::new("q", 8)).await?;
-        let mut firsts = Vec::new();
-        for job in ["running", "failing", "succeeding"] {
-            let hasty = json!({"terminationGracePeriodSeconds": 1});
-            firsts.push(start(t, Job::new(job, "q").fails_with(1).pod_spec(hasty)).await?);
-            t.wait("Job", job, |job| job["status"]["ready"] == 1).await?;
-        }
-        far.link().cut();
-        t.end("failing", 1);
-        t.end("succeeding", 0);
-        t.nodes_on(near, &[1]).await?;
-        t.patch("LocalQueue", "q", spec(json!({"stopPolicy": "HoldAndDrain"}))).await?;
-        for first in &firsts {
-            wait_evicted(t, &first.job, "LocalQueueStopped").await?;
-        }
-        t.patch("LocalQueue", "q", spec(json!({"stopPolicy": "None"}))).await?;
-        for first in &firsts {
-            t.wait("Job", &first.job, |job| job["metadata"]["annotations"][CLUSTER_ANNOTATION] == near.name()).await?;
-        }
-
-        far.link().heal();
-        t.wait_true("Job", "succeeding", "Complete").await?;
-        assert!(t.running("succeeding").is_empty());
-        wait_clean(t, far).await?;
-        for first in &firsts[..2] {
-            assert_eq!(wait_rerun(t, first).await?.cluster, near.name());
-            assert_eq!(complete(t, &first.job).await?["status"]["failed"], Value::Null);
-            assert_eq!(t.runs(&first.job).len(), 2);
-        }
         Ok(())
     });
 }

@@ -1,6 +1,7 @@
 //! The whole product as its users meet it: the manager, the shims and real control planes.
 
 mod adoption;
+mod by_topology;
 mod checks;
 mod clean_exits;
 mod configured;
@@ -27,7 +28,6 @@ mod refusals;
 mod split_gangs;
 mod stops;
 mod timeouts;
-mod topology;
 mod writes;
 
 use std::time::Duration;

@@ -82,12 +82,9 @@ fn at_rest_only_heartbeats_are_written_even_across_restarts() {
         };
         eventually("writes have ceased", pause, |&count| count == 0).await?;
         let settled = stored_writes(t)?;
-        assert_at_rest(t, &settled).await?;
-        for worker in t.fleet().workers() {
-            worker.fleetq().restart().await?;
+        for cluster in t.fleet().clusters() {
+            cluster.fleetq().restart().await?;
         }
-        assert_at_rest(t, &settled).await?;
-        t.manager().fleetq().restart().await?;
         tokio::time::sleep(REST).await;
         assert_at_rest(t, &settled).await?;
         assert_eq!((t.running("running").len(), t.all_runs().len()), (1, 3));

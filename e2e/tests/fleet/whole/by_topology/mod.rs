@@ -1,4 +1,4 @@
-//! Placement by topology, across clusters.
+//! Placement by topology, across clusters. The name sorts first, so that others work while a failed node is waited out.
 
 mod capacity;
 mod failures;
