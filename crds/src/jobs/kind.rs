@@ -38,7 +38,7 @@ impl Form {
 }
 
 /// The constant facts about a kind.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Profile {
     /// Its name in `integrations.frameworks`.
     pub framework: &'static str,

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{SET_UPS, TOPOLOGY_SET_UPS, kubectl};
 
-const FEATURES: &str = include_str!("../../../docs/from-multikueue.md");
+const FEATURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/from-multikueue.md");
 
 /// Each with the number of its Workloads, and whether those finish.
 const JOBS: [(&str, usize, bool); 17] = [
@@ -115,7 +115,7 @@ pub(super) async fn try_all(fleet: &Fleet, data: &Path, tried: &[&str]) -> Resul
     }
     tokio::select! {
         outcome = Box::pin(run_jobs(fleet, &examples)) => outcome?,
-        failure = operators::play(fleet.worker(0)) => _ = failure?,
+        failure = operators::play(fleet.worker(0)) => match failure? {},
     }
     kubectl(manager, "apply", &examples.join(PROVISIONING)).await?;
     manager
@@ -132,7 +132,10 @@ pub(super) async fn try_all(fleet: &Fleet, data: &Path, tried: &[&str]) -> Resul
 fn ensure_listed(feature: &str) -> Result<()> {
     let is_its =
         |row: &str| row.split('|').nth(1).is_some_and(|cell| cell.contains(feature)) && row.contains("| Unsupported |");
-    ensure!(FEATURES.lines().any(is_its), "the table of features does not list {feature} as unsupported");
+    ensure!(
+        std::fs::read_to_string(FEATURES)?.lines().any(is_its),
+        "the table of features does not list {feature} as unsupported"
+    );
     Ok(())
 }
 

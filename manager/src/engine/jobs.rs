@@ -34,7 +34,7 @@ impl Engine {
         match change {
             Change::Applied(job) => self.job_seen(kind, job),
             Change::Deleted(job) => {
-                self.job_left(kind, job.namespace.as_deref().unwrap_or_default(), &job.name, &job.uid)
+                self.job_left(kind, job.namespace.as_deref().unwrap_or_default(), &job.name, &job.uid);
             }
             Change::Undecodable(job, problem) => tracing::warn!(%job, problem, "skipping a job that cannot be decoded"),
             Change::Listed | Change::Failed(_) => {}
@@ -70,7 +70,7 @@ impl Engine {
         };
         let before = before.unwrap_or(usual);
         if before != key && self.core.job(&before).is_some_and(|known| *known.id.uid == *uid) {
-            self.job_gone(before, uid.into());
+            self.job_gone(&before, uid.into());
         }
         // Each of our own writes comes twice: in its answer, and over the watch.
         let seen = version(Some(metadata(&job, "resourceVersion")));
@@ -120,13 +120,13 @@ impl Engine {
         self.intake.outside.remove(uid);
         let key = self.intake.keys.remove(uid).unwrap_or_else(|| records::jobs::key(kind, namespace, name, uid));
         if self.core.job(&key).is_some() || self.core.workload(&key).is_some() {
-            self.job_gone(key, uid.into());
+            self.job_gone(&key, uid.into());
         }
     }
 
-    pub(super) fn job_gone(&mut self, key: Key, uid: Name) {
-        let was_known = self.core.job(&key).is_some_and(|known| known.id.uid == uid);
-        let stored = was_known.then(|| self.store.jobs.remove(&key)).flatten();
+    pub(super) fn job_gone(&mut self, key: &Key, uid: Name) {
+        let was_known = self.core.job(key).is_some_and(|known| known.id.uid == uid);
+        let stored = was_known.then(|| self.store.jobs.remove(key)).flatten();
         self.observe(Observation::JobGone(key.clone(), uid));
         if stored.is_some() && !self.intake.outside.is_empty() {
             self.review_outside(|job| jobs::prebuilt_workload(job) == Some(&key.name));

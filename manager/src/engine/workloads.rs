@@ -14,7 +14,7 @@ impl Engine {
             Change::Applied(workload) => self.workload_seen(*workload),
             Change::Deleted(workload) => {
                 self.workload_gone(
-                    Key::new(workload.namespace.unwrap_or_default(), workload.name),
+                    &Key::new(workload.namespace.unwrap_or_default(), workload.name),
                     workload.uid.into(),
                 );
             }
@@ -30,9 +30,9 @@ impl Engine {
         for object in found {
             match object {
                 Found::Job(kind, job) => self.job_seen(kind, job),
-                Found::JobGone(uid) => self.job_gone(key.clone(), uid),
+                Found::JobGone(uid) => self.job_gone(&key, uid),
                 Found::Workload(workload) => self.workload_seen(*workload),
-                Found::WorkloadGone(uid) => self.workload_gone(key.clone(), uid),
+                Found::WorkloadGone(uid) => self.workload_gone(&key, uid),
             }
         }
         self.observe(Observation::Written(key, write, result));
@@ -62,12 +62,12 @@ impl Engine {
         self.observe(Observation::Workload(key, Box::new(record)));
     }
 
-    fn workload_gone(&mut self, key: Key, uid: Name) {
-        if self.core.workload(&key).is_some_and(|known| known.uid == uid) {
-            self.store.workloads.remove(&key);
+    fn workload_gone(&mut self, key: &Key, uid: Name) {
+        if self.core.workload(key).is_some_and(|known| known.uid == uid) {
+            self.store.workloads.remove(key);
         }
         self.observe(Observation::WorkloadGone(key.clone(), uid));
-        self.follow_workload(&key, None);
+        self.follow_workload(key, None);
     }
 
     /// Derives the Workloads' records again, after a change of what fills in their requests or lets them preempt.

@@ -1,5 +1,6 @@
 use super::*;
 use crate::fleet::CHECKPOINT_INTERVAL_ANNOTATION;
+use crate::jobs::{Finish, Outcome};
 use crate::jobs::{find, option_faults};
 use crate::kueue::{EQUAL_COMPLETIONS_ANNOTATION, MAX_EXEC_TIME_LABEL, MIN_PARALLELISM_ANNOTATION};
 

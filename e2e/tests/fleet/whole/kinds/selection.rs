@@ -1,6 +1,5 @@
 //! Which objects are queued, and with which Workload.
 
-use anyhow::Result;
 use fleetq_lab::{GPU, Job, Queue, Tenant, eventually, is_true, kueue_object};
 use serde_json::{Value, json};
 
@@ -167,7 +166,7 @@ fn the_configuration_chooses_the_kinds_and_namespaces_and_holds_jobs_without_a_q
         let mut owned = bare_workload("owned", "here", &[(1, json!({GPU: 1}))]);
         let owner =
             json!({"apiVersion": "example.com/v1", "kind": "Study", "name": "mine", "uid": "1", "controller": true});
-        owned["metadata"]["ownerReferences"] = json!([owner]);
+        owned["metadata"]["ownerReferences"] = json!([study]);
         t.create(owned).await?;
         t.wait_true("Workload", "owned", "Admitted").await?;
         wait_workload(t, "nameless", |workload| is_true(workload, "Admitted")).await.map(drop)
