@@ -51,7 +51,7 @@ fn train_job(policy: &Value, names: &[&str]) -> Value {
     json!({"spec": {"runtimeRef": {"name": "torch"}, "trainer": trainer}, CONTEXT: runtime})
 }
 
-fn servers(leader: Option<Value>) -> Value {
+fn servers(leader: Option<&Value>) -> Value {
     json!({"spec": {"replicas": 2, "leaderWorkerTemplate": {"size": 3, "leaderTemplate": leader, "workerTemplate": template("1")}}})
 }
 
@@ -74,7 +74,7 @@ fn samples() -> Vec<(&'static dyn JobKind, Value)> {
         (kind("RayJob"), ray_job()),
         (kind("TrainJob"), train_job(&json!({"torch": {}}), &["node"])),
         (kind("AppWrapper"), json!({"metadata": {"name": "a.b"}, "spec": {"components": [{"template": job_set()}]}})),
-        (kind("LeaderWorkerSet"), servers(Some(template("2")))),
+        (kind("LeaderWorkerSet"), servers(Some(&template("2")))),
         (kind("Pod"), member("a", 1, "Pending", None)),
         (kind("PodGroup"), Groups::of([member("a", 1, "Pending", None), member("b", 2, "Pending", None)]).remove(0)),
     ]
@@ -201,7 +201,7 @@ fn ranks_run_through_the_groups() {
     assert_eq!(rank(kind("JobSet"), &job_set(), of_job), Some(5));
     let of_server =
         json!({"leaderworkerset.sigs.k8s.io/group-index": "1", "leaderworkerset.sigs.k8s.io/worker-index": "1"});
-    assert_eq!(rank(kind("LeaderWorkerSet"), &servers(Some(template("1"))), of_server.clone()), Some(2));
+    assert_eq!(rank(kind("LeaderWorkerSet"), &servers(Some(&template("1"))), of_server.clone()), Some(2));
     assert_eq!(rank(kind("LeaderWorkerSet"), &servers(None), of_server), Some(4));
     let mpi = json!({"spec": {"runLauncherAsWorker": true, "mpiReplicaSpecs": {"Worker": {"replicas": 2, "template": template("1")}}}});
     assert_eq!(rank(kind("MPIJob"), &mpi, json!({"training.kubeflow.org/replica-index": "1"})), Some(0));
@@ -237,7 +237,7 @@ fn a_train_jobs_variables_go_where_its_operator_takes_them() {
 #[test]
 fn each_replica_of_a_grouped_leader_and_its_workers_is_one_slice() {
     let grouped = json!({"annotations": {GROUP_NAME_ANNOTATION: "g", REQUIRED_TOPOLOGY_ANNOTATION: "rack"}});
-    let mut job = servers(Some(template("3")));
+    let mut job = servers(Some(&template("3")));
     for template in ["leaderTemplate", "workerTemplate"] {
         job["spec"]["leaderWorkerTemplate"][template]["metadata"] = grouped.clone();
     }

@@ -92,8 +92,8 @@ impl JobKind for TrainJob {
             }
         }
         let own = json!({"manager": PATCH_MANAGER, "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": patched}}}});
-        let patches = others_patches(job).cloned().chain([own]).collect();
-        object_at(job, &["spec"]).insert("runtimePatches".to_owned(), patches);
+        let all = others_patches(job).cloned().chain([own]).collect();
+        object_at(job, &["spec"]).insert("runtimePatches".to_owned(), all);
     }
 
     fn restore_templates(&self, job: &mut Value, _: &BTreeMap<&str, &Value>) {

@@ -248,8 +248,8 @@ async fn run(fleet: &Fleet, name: &str, finishes: bool) -> Result<Vec<String>> {
         for run in runs.iter().filter(|run| run.is_running()) {
             fleet.end(run, 0);
         }
-        let finished = manager.wait_true("Workload", name, "Finished").await?;
-        ensure!(condition(&finished, "Finished")["reason"] == "Succeeded", "its status is {:#}", finished["status"]);
+        let ended = manager.wait_true("Workload", name, "Finished").await?;
+        ensure!(condition(&ended, "Finished")["reason"] == "Succeeded", "its status is {:#}", ended["status"]);
     }
     runs.sort_by_key(|run| run.pod_name.clone());
     Ok(runs.into_iter().map(|run| run.node).collect())

@@ -30,14 +30,12 @@ impl AllowList {
         let JobKey { api_version, kind, namespace, .. } = job;
         let known = jobs::find(api_version, kind).map(JobKind::framework);
         if !self.kinds.iter().any(|allowed| Some(allowed.framework()) == known) {
-            return Some(match known {
-                Some(name) => format!("{api_version} {kind} is not allowed here; add {name} to --allow-kinds"),
-                None => {
-                    let (group, version) = api_version.split_once('/').unwrap_or_default();
-                    let mend = format!("upgrade it, or add {kind}.{version}.{group} to --external-kinds");
-                    format!("the shim does not know the kind {api_version} {kind}; {mend}")
-                }
-            });
+            let Some(name) = known else {
+                let (group, version) = api_version.split_once('/').unwrap_or_default();
+                let mend = format!("upgrade it, or add {kind}.{version}.{group} to --external-kinds");
+                return Some(format!("the shim does not know the kind {api_version} {kind}; {mend}"));
+            };
+            return Some(format!("{api_version} {kind} is not allowed here; add {name} to --allow-kinds"));
         }
         let allowed = match &self.namespaces {
             NamespaceRule::Only(open) => open.contains(namespace),

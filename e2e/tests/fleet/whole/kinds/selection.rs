@@ -164,7 +164,7 @@ fn the_configuration_chooses_the_kinds_and_namespaces_and_holds_jobs_without_a_q
 
         t.queue(Queue::new("here", 8).local()).await?;
         let mut owned = bare_workload("owned", "here", &[(1, json!({GPU: 1}))]);
-        let owner =
+        let study =
             json!({"apiVersion": "example.com/v1", "kind": "Study", "name": "mine", "uid": "1", "controller": true});
         owned["metadata"]["ownerReferences"] = json!([study]);
         t.create(owned).await?;
