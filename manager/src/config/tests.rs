@@ -75,7 +75,7 @@ fn every_key_that_is_acted_on_reaches_the_settings() {
         webhook_secret: "hook.cert".to_owned(),
         election: Some(election("locks", "lock", [60, 40, 5])),
         worker_lost_timeout: Duration::from_secs(90),
-        jobs: jobs::JobRules::default(),
+        jobs: super::jobs::JobRules::default(),
         origin: "Hub_1".to_owned(),
         fair_sharing: Some(FairSharing::InitialShare),
         pods_ready: Some(PodsReadyRules {

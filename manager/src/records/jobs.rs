@@ -41,7 +41,7 @@ pub(crate) fn record(kind: &dyn JobKind, job: &Value, classes: &Classes) -> JobR
     let of_pods =
         kind.priority_class(job).filter(|name| !name.is_empty()).or_else(|| pod_classes.find(|name| !name.is_empty()));
     let class = classes.priority_class(labels[PRIORITY_CLASS_LABEL].as_str(), of_pods);
-    let lacks_queue = labels[QUEUE_LABEL].is_null() && !is_prebuilt(kind, job);
+    let lacks_queue = labels[QUEUE_LABEL].is_null() && jobs::has_managed_label(job) && !is_prebuilt(kind, job);
     let problem = unreadable
         .or_else(|| lacks_queue.then(|| format!("The job names no queue; give it the label {QUEUE_LABEL}")))
         .or_else(|| needs_workers(kind, job).map(|fault| fault.to_string()))
