@@ -2,8 +2,8 @@
 
 mod configuration;
 mod fleet;
-mod line;
 mod jobs;
+mod line;
 mod rehearsal;
 mod standby;
 mod store;
