@@ -83,7 +83,9 @@ impl World {
         let taken: i64 = charge.debits.values().map(gpus).sum();
         self.require(is_hero || taken == 0, "lease", format_args!("{key} takes {taken} GPUs without an active lease"));
         let own = gpus(&charge.usage) - taken;
-        let borrows = is_hero && own > self.scenario.nominal(&charge.cluster_queue);
+        // A claim from before the lease stays an ordinary one, even if it ripens elsewhere and so as a new attempt.
+        let was_claimed = matches!(&old.status.stage, Stage::Claiming(claim) if claim.reservation.charge == *charge);
+        let borrows = is_hero && !was_claimed && own > self.scenario.nominal(&charge.cluster_queue);
         self.require(!borrows && own >= 0, "lease", format_args!("the hero {key} has {own} GPUs from no donor"));
         if taken > 0 && held.clusters().len() > 1 {
             self.tally.count(Seen::SplitHero);
