@@ -35,7 +35,7 @@ const IGNORED: &[Ignored] = &[
         "every resource needs quota, unless resources.excludeResourcePrefixes names it",
     ),
     ("tls", is_empty, "the webhook uses the default versions and ciphers of rustls"),
-    ("visibilityServer", is_empty, "use kubectl fleetq jobs to see positions in line"),
+    ("visibilityServer", is_empty, "the visibility API is served on the webhook port"),
     ("webhook.certDir", is_empty, OWN_CERTIFICATE),
 ];
 
