@@ -9,6 +9,7 @@ use k8s_openapi::{jiff::Timestamp, kube_aggregator::pkg::apis::apiregistration::
 use kube::core::{ApiResource, GroupVersionKind};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{
     Patience,
@@ -20,6 +21,8 @@ use super::{
 
 /// How long the start waits for the extensions, without which queues work too.
 const EXTENSION_PATIENCE: Duration = Duration::from_secs(10);
+/// After a short outage the API server checks an aggregated API again within this time.
+const RECHECK: Duration = Duration::from_secs(2);
 const STARTED_ANNOTATION: &str = "fleetq.dev/manager-started";
 
 /// Makes dry runs until each registration's probe webhook has refused one.
@@ -98,15 +101,16 @@ async fn converts(client: &Client, namespace: &str, endpoint: &Endpoint) -> bool
     }
 }
 
-/// After an outage the API server may take half a minute to check again, unless the object changes.
+/// After a long outage the API server may take half a minute to check again, unless the object changes.
 async fn wait_until_available(client: &Client, name: &str) {
     let (api, mut patience, mut has_asked) = (client.api::<APIService>(None), Patience::new(), false);
+    let started = Instant::now();
     loop {
         let stored: Value = api.get(name).await.ok().flatten().unwrap_or_default();
         let mut conditions = stored["status"]["conditions"].as_array().into_iter().flatten();
         match conditions.find(|it| it["type"] == "Available").and_then(|it| it["status"].as_str()) {
             Some("True") => return,
-            Some(_) if !has_asked => {
+            Some(_) if !has_asked && started.elapsed() >= RECHECK => {
                 let nudge = json!({"metadata": {"annotations": {STARTED_ANNOTATION: Timestamp::now().to_string()}}});
                 has_asked = api.merge::<IgnoredAny>(name, &nudge).await.is_ok();
             }
