@@ -52,6 +52,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes, limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [podtemplates], verbs: [create]}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [get, create, delete]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

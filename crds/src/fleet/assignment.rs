@@ -61,6 +61,9 @@ pub struct AssignmentSpec {
     /// `podSets` is empty.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopts: bool,
+    /// If its nodes come from this cluster's autoscaler. On hold it then has no `podSets`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provisioning: Option<Provisioning>,
     /// The job as JSON text, which the API server stores without walking or pruning it.
     pub manifest: String,
 }
@@ -97,10 +100,36 @@ pub struct Part {
     pub world_size: u32,
 }
 
+/// The ProvisioningRequest that the shim files on hold, under the name of the Assignment.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Provisioning {
+    pub class_name: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, String>,
+    /// The pod sets that it is for, and whose pods consume it.
+    pub pod_sets: Vec<String>,
+    /// By node label: the entry of the request's `provisioningClassDetails` that holds its value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub selector_details: BTreeMap<String, String>,
+    /// With the order to run: those labels, as the shim reported them. The pods get them as a node selector.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+}
+
+/// The autoscaler's word that the nodes are there.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Provisioned {
+    /// The labels that `spec.provisioning.selectorDetails` asks for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+}
+
 /// What the manager wants of an attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Desired {
-    // Check it as if those that it replaces had gone, but book and create nothing.
+    // Check it as if those that it replaces had gone, but book nothing and create no job.
     Hold,
     #[default]
     Run,
@@ -194,6 +223,9 @@ pub struct AssignmentStatus {
     /// For a part of a gang: whether any of its running pods reports saves, so that the gang must wait for this part.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub saves: bool,
+    /// On hold: set once the ProvisioningRequest is `Provisioned`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisioned: Option<Provisioned>,
 }
 
 /// How far an attempt has come.
@@ -230,3 +262,5 @@ pub const NO_ROOM: &str = "NoRoom";
 pub const STALE_BEAT: &str = "StaleBeat";
 /// The reason of a refusal to adopt, because MultiKueue has left no copy of the job here.
 pub const NOTHING_TO_ADOPT: &str = "NothingToAdopt";
+/// The reason of a refusal because the autoscaler has not provided the nodes, or has taken them back.
+pub const PROVISIONING_FAILED: &str = "ProvisioningFailed";

@@ -11,7 +11,10 @@ use super::{
     schema::{QUALIFIED_NAME, each, keyed, longest, object_name, unique},
 };
 
-/// How to ask a cluster autoscaler for nodes. fleetq stores it and does not act on it.
+/// On a job: an annotation with this prefix is a parameter of its ProvisioningRequest, over that of the config.
+pub const PROVISIONING_PARAMETER_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+
+/// How to ask a worker's autoscaler for nodes. A WorkerPolicy names it in `spec.autoscaling`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub struct ProvisioningRequestConfig {
     #[serde(default)]
@@ -51,7 +54,7 @@ pub struct ProvisioningRequestConfigSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProvisioningRequestRetryStrategy {
-    /// After this many retries the workload is deactivated.
+    /// After this many retries a workload does not ask the same autoscaler again.
     pub backoff_limit_count: i32,
     /// The first wait, which doubles with each retry.
     pub backoff_base_seconds: i32,

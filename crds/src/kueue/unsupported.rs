@@ -2,7 +2,7 @@
 
 use super::{
     AdmissionMode, ClusterQueueSpec, FairSharing, LocalQueueSpec, MultiKueueConfigQuotaManagementMode,
-    MultiKueueConfigSpec,
+    MultiKueueConfigSpec, ProvisioningRequestConfigSpec,
 };
 
 const NO_PAST_USE: &str = "fleetq orders a queue by priority and age, not by past use";
@@ -47,6 +47,14 @@ impl MultiKueueConfigSpec {
     pub fn unsupported(&self) -> Vec<String> {
         let automated = self.quota_management == Some(MultiKueueConfigQuotaManagementMode::Automated);
         sentences(&[(automated, "spec.quotaManagement", "fleetq uses the quota that is written in each ClusterQueue")])
+    }
+}
+
+impl ProvisioningRequestConfigSpec {
+    /// A sentence for each field that is set but that fleetq does not act on.
+    pub fn unsupported(&self) -> Vec<String> {
+        let merges = self.pod_set_merge_policy.is_some();
+        sentences(&[(merges, "spec.podSetMergePolicy", "fleetq asks for each pod set by itself")])
     }
 }
 

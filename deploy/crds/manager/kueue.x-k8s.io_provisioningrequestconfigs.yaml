@@ -19,8 +19,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          How to ask a cluster autoscaler for nodes. fleetq stores it and does not act on
-          it.
+          How to ask a worker's autoscaler for nodes. A WorkerPolicy names it in
+          `spec.autoscaling`.
         properties:
           apiVersion:
             type: string
@@ -101,7 +101,7 @@ spec:
                     type: integer
                   backoffLimitCount:
                     default: 3
-                    description: After this many retries the workload is deactivated.
+                    description: After this many retries a workload does not ask the same autoscaler again.
                     format: int32
                     type: integer
                   backoffMaxSeconds:

@@ -210,6 +210,37 @@ spec:
                   - requests
                   type: object
                 type: array
+              provisioning:
+                description: >-
+                  If its nodes come from this cluster's autoscaler. On hold it then has no
+                  `podSets`.
+                nullable: true
+                properties:
+                  className:
+                    type: string
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: "With the order to run: those labels, as the shim reported them. The pods get them as a node selector."
+                    type: object
+                  parameters:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  podSets:
+                    description: The pod sets that it is for, and whose pods consume it.
+                    items:
+                      type: string
+                    type: array
+                  selectorDetails:
+                    additionalProperties:
+                      type: string
+                    description: "By node label: the entry of the request's `provisioningClassDetails` that holds its value."
+                    type: object
+                required:
+                - className
+                - podSets
+                type: object
               replaces:
                 description: "On hold: the Assignments that are to stop, whose room and ResourceQuota this one may count on."
                 items:
@@ -337,6 +368,16 @@ spec:
               podsReady:
                 description: Whether every pod that the job needs is ready or has succeeded.
                 type: boolean
+              provisioned:
+                description: "On hold: set once the ProvisioningRequest is `Provisioned`."
+                nullable: true
+                properties:
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: The labels that `spec.provisioning.selectorDetails` asks for.
+                    type: object
+                type: object
               reason:
                 description: One word for why it was refused, stopped or failed.
                 nullable: true

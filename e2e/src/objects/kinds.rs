@@ -15,6 +15,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
             "LimitRange",
             "PersistentVolumeClaim",
             "Pod",
+            "PodTemplate",
             "ResourceQuota",
             "Secret",
             "ServiceAccount",
@@ -33,6 +34,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
     ),
     ("apiextensions.k8s.io/v1", &[], &["CustomResourceDefinition"]),
     ("apps/v1", &["Deployment", "StatefulSet"], &[]),
+    ("autoscaling.x-k8s.io/v1", &["ProvisioningRequest"], &[]),
     ("batch/v1", &["CronJob", "Job"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
     (

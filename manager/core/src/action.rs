@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    AttemptId, Debits, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Part, Placement, Reservation,
-    Status, Time, Toleration, Unlabelled,
+    AttemptId, Debits, FlavorResource, Frozen, JobRef, Key, Labels, Name, Outcome, Part, Placement, Provision,
+    Reservation, Status, Time, Toleration, Unlabelled,
 };
 
 /// The first three are answered with an [`Observation::Written`](crate::Observation::Written).
@@ -111,6 +111,8 @@ pub struct NewAssignment {
     pub beat: i64,
     /// It has no launch, and takes over the job that MultiKueue has left on its worker.
     pub adopts: bool,
+    /// On hold it is filed, and the placement is empty. With the order to run, the pods consume it.
+    pub provision: Option<Provision>,
 }
 
 /// A Kubernetes Event on a job, or on a Workload that has none.
@@ -159,7 +161,7 @@ pub enum Report {
         name: Name,
         status: LeaseReport,
     },
-    /// Only a dispatch check has an activity, and only once its workers have been tried.
+    /// Another controller's check has no activity, nor has a dispatch check until its workers have been tried.
     Check {
         name: Name,
         activity: Option<Activity>,

@@ -46,6 +46,8 @@ pub struct Core {
     pub(crate) barred: BTreeSet<EntryId>,
     /// With `blockAdmission`: the entries whose pods everyone else waits for.
     pub(crate) starting: BTreeSet<EntryId>,
+    /// The entries that wait for an autoscaler, and are due to look for room that is there already.
+    pub(crate) restless: BTreeSet<EntryId>,
     pub(crate) feuds: Feuds,
     pub(crate) namesakes: Namesakes,
     pub(crate) tries: u64,
@@ -93,6 +95,7 @@ impl Core {
             lines: Lines::default(),
             barred: BTreeSet::new(),
             starting: BTreeSet::new(),
+            restless: BTreeSet::new(),
             feuds: Feuds::default(),
             namesakes: Namesakes::default(),
             tries: 0,
@@ -117,6 +120,8 @@ impl Core {
             Observation::LocalQueue(key, record) => self.observe_local_queue(&key, record),
             Observation::Policy(name, record) => self.observe_policy(&name, record),
             Observation::WorkerPolicy(name, record) => self.observe_worker_policy(&name, record),
+            Observation::Autoscaling(name, record) => self.observe_autoscaling(&name, record),
+            Observation::ProvisioningConfig(name, record) => self.configure(|all| &mut all.provisioning, &name, record),
             Observation::Lease(name, record) => self.configure(|all| &mut all.leases, &name, record),
             Observation::PriorityClasses(values) => self.observe_priority_classes(values),
             Observation::ClusterQueue(name, record) => self.observe_cluster_queue(&name, record),
@@ -152,6 +157,7 @@ impl Core {
             || !self.entries.dirty.is_empty()
             || !self.reports.urgent_workers.is_empty()
             || self.lines.next().is_some()
+            || !self.restless.is_empty()
             || self.chores.has_work();
         let timer = self.timers.first().map(|(at, _)| *at);
         [busy.then_some(self.now), timer, self.lines.next_news(), self.reports.due()].into_iter().flatten().min()
@@ -179,7 +185,11 @@ impl Core {
             self.review_earmarks();
             self.review_claims();
         } else {
-            return self.create_next() || self.admit_next() || self.explain_next() || self.report_due();
+            return self.create_next()
+                || self.admit_next()
+                || self.look_around_next()
+                || self.explain_next()
+                || self.report_due();
         }
         true
     }

@@ -1,10 +1,9 @@
 //! What the core is told.
 
-use crate::KindRef;
 use crate::{
-    AssignmentRecord, AttemptId, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, JobRecord, Key, Labels,
-    LeaseRecord, LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord, TopologyRecord, WorkerPolicyRecord,
-    WorkloadRecord,
+    AssignmentRecord, AttemptId, AutoscalingRecord, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord,
+    JobRecord, Key, KindRef, Labels, LeaseRecord, LocalQueueRecord, Name, NodeRecord, Placement, PolicyRecord,
+    ProvisioningRecord, TopologyRecord, WorkerPolicyRecord, WorkloadRecord,
 };
 
 /// Where a variant carries an `Option`, `None` means that the object was deleted.
@@ -26,6 +25,9 @@ pub enum Observation {
     ClusterSet(Name, Option<Vec<Name>>),
     Policy(Name, Option<PolicyRecord>),
     WorkerPolicy(Name, Option<WorkerPolicyRecord>),
+    /// Of the WorkerPolicy with this name.
+    Autoscaling(Name, Option<AutoscalingRecord>),
+    ProvisioningConfig(Name, Option<ProvisioningRecord>),
     Lease(Name, Option<LeaseRecord>),
     /// The values of all priority classes of both kinds, in any order: the rungs that aging climbs.
     PriorityClasses(Vec<i32>),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::UsageReport;
 use crate::horizon::Horizon;
-use crate::queues::{Account, Holding, MemberId, Queue, check_activity};
+use crate::queues::{Account, Holding, MemberId, PROVISIONING_CHECK, Queue, check_activity};
 use crate::text::{clipped, some_of};
 use crate::{
     Action, Activity, CheckController, Core, FlavorResource, Key, Name, QueueReport, Report, StopPolicy, Time,
@@ -172,7 +172,9 @@ impl Core {
             name: name.clone(),
             activity: match &check.controller {
                 CheckController::Dispatch { config } => check_activity(config.as_ref(), catalog, &self.fleet),
-                CheckController::Other { .. } => None,
+                CheckController::Other { provisions_nodes, .. } => {
+                    provisions_nodes.then(|| Activity::inactive("NotSupported", PROVISIONING_CHECK))
+                }
             },
             releasable: check.deleting && !queues().flat_map(|queue| &queue.checks).any(|rule| rule.check == *name),
         });

@@ -163,6 +163,10 @@ impl Reservation {
         self.target.as_ref().map_or(&[], |target| &target.clusters)
     }
 
+    pub fn provisions(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.provisions)
+    }
+
     pub(crate) fn is_split(&self) -> bool {
         self.clusters().len() > 1
     }
@@ -197,6 +201,8 @@ pub struct Target {
     pub split: Vec<u32>,
     pub check: Name,
     pub frozen: Frozen,
+    /// Whether its nodes come from its one worker's autoscaler.
+    pub provisions: bool,
 }
 
 impl Target {
@@ -254,6 +260,15 @@ pub struct Bar {
     pub passing: bool,
     pub message: Name,
     pub lessons: Lessons,
+    pub setback: Option<Setback>,
+}
+
+/// Keeps a workload from asking a cluster's autoscaler again, though not from the room that is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Setback {
+    /// The requests that have failed since it was last admitted.
+    pub failures: u32,
+    pub until: Time,
 }
 
 /// What failed attempts have shown of a cluster, so that the next placement there is not the same one.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fleetq_client::Change;
 use fleetq_core::{ClusterQueueRecord, CohortRecord, Key, LeaseRecord, Name, Observation, WorkerNews};
-use fleetq_crds::fleet::QueuePolicy;
+use fleetq_crds::fleet::{QueuePolicy, WorkerPolicy};
 use fleetq_crds::kueue;
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use k8s_openapi::api::node::v1::RuntimeClass;
@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{Engine, Kind};
 use crate::publisher::{SHIM_SILENT, Subject};
 use crate::records::jobs::metadata;
-use crate::records::{labels, leases, queues, topology};
+use crate::records::{autoscaling, labels, leases, queues, topology};
 
 /// One object as the API server gave it, or its absence.
 struct Reading<'a> {
@@ -91,7 +91,14 @@ impl Engine {
             }
             Kind::ResourceFlavor => Observation::Flavor(name, reading.decode().as_ref().map(queues::flavor)),
             Kind::Topology => Observation::Topology(name, reading.decode().as_ref().map(topology::record)),
-            Kind::WorkerPolicy => Observation::WorkerPolicy(name, reading.decode().as_ref().map(queues::worker_policy)),
+            Kind::WorkerPolicy => {
+                let policy: Option<WorkerPolicy> = reading.decode();
+                self.observe(Observation::Autoscaling(name.clone(), policy.as_ref().and_then(autoscaling::policy)));
+                Observation::WorkerPolicy(name, policy.as_ref().map(queues::worker_policy))
+            }
+            Kind::ProvisioningRequestConfig => {
+                Observation::ProvisioningConfig(name, reading.decode().as_ref().map(autoscaling::config))
+            }
             Kind::AdmissionCheck => Observation::Check(name, reading.decode().as_ref().map(queues::check)),
             Kind::MultiKueueConfig => Observation::ClusterSet(name, reading.decode().as_ref().map(queues::cluster_set)),
             Kind::QueuePolicy => {

@@ -36,11 +36,12 @@ pub(crate) enum Kind {
     MultiKueueCluster,
     QueuePolicy,
     WorkerPolicy,
+    ProvisioningRequestConfig,
     QuotaLease,
 }
 
 impl Kind {
-    const ALL: [Self; 16] = [
+    const ALL: [Self; 17] = [
         Self::Namespace,
         Self::LimitRange,
         Self::RuntimeClass,
@@ -56,6 +57,7 @@ impl Kind {
         Self::MultiKueueCluster,
         Self::QueuePolicy,
         Self::WorkerPolicy,
+        Self::ProvisioningRequestConfig,
         Self::QuotaLease,
     ];
 
@@ -80,6 +82,7 @@ impl Kind {
             Self::MultiKueueCluster => ApiResource::erase::<kueue::MultiKueueCluster>(&()),
             Self::QueuePolicy => ApiResource::erase::<QueuePolicy>(&()),
             Self::WorkerPolicy => ApiResource::erase::<WorkerPolicy>(&()),
+            Self::ProvisioningRequestConfig => ApiResource::erase::<kueue::ProvisioningRequestConfig>(&()),
             Self::QuotaLease => ApiResource::erase::<QuotaLease>(&()),
         }
     }

@@ -1,5 +1,6 @@
 //! Turns Kubernetes objects into the core's records, and a Workload's status back.
 
+pub(crate) mod autoscaling;
 mod classes;
 pub(crate) mod jobs;
 pub(crate) mod leases;

@@ -117,7 +117,8 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         Desired::Checkpoint => Told::Checkpoint,
         Desired::Stop => Told::Stop,
     };
-    let Some(status) = &assignment.status else { return AttemptReport { told, ..AttemptReport::default() } };
+    let provision = super::autoscaling::provision(assignment);
+    let Some(status) = &assignment.status else { return AttemptReport { told, provision, ..AttemptReport::default() } };
     let reason = status.reason.as_deref().unwrap_or_default();
     let progress = match status.phase {
         Some(Phase::Accepted | Phase::Running) if status.job_uid.is_some() => Progress::Accepted,
@@ -149,6 +150,7 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         saved: status.saved,
         saves: status.saves,
         found_nothing: reason == NOTHING_TO_ADOPT,
+        provision,
     }
 }
 

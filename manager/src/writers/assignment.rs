@@ -15,6 +15,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Found, Writers, Writing, at_once, cannot_start, send, templates};
+use crate::records::autoscaling::{api_provision, own_parameters};
 use crate::records::workers::{api_failover, api_part, assignment_name};
 
 impl Writers<'_> {
@@ -72,7 +73,13 @@ impl Writers<'_> {
 
     fn spec(&self, key: &Key, id: &AttemptId, new: &NewAssignment) -> Result<AssignmentSpec, FieldError> {
         let manifest = new.launch.as_ref().map(|launch| self.manifest(key, launch, new.part)).transpose()?;
-        Ok(assignment_spec(&self.cluster.identity, self.core, key, id, new, manifest.unwrap_or_default()))
+        let mut spec = assignment_spec(&self.cluster.identity, self.core, key, id, new, manifest.unwrap_or_default());
+        if let Some(request) = &mut spec.provisioning
+            && let Some((_, job)) = self.store.job(key)
+        {
+            request.parameters.extend(own_parameters(&job));
+        }
+        Ok(spec)
     }
 
     fn manifest(&self, key: &Key, launch: &Launch, part: Option<Part>) -> Result<String, FieldError> {
@@ -149,6 +156,7 @@ pub fn assignment_spec(
         pod_sets: pod_sets(core, key, &new.placement),
         replaces: new.hold.iter().flatten().map(assignment_name).collect(),
         adopts: new.adopts,
+        provisioning: new.provision.as_ref().map(api_provision),
         manifest,
     }
 }

@@ -73,6 +73,10 @@ pub(super) async fn perform(client: &Client, action: Action) -> Reply {
                 noted(super::adoption::sweep(client, &adoption).await, "adopting a job", &adoption.key.to_string());
             Reply::Adopted { attempt: adoption.attempt, result }
         }
+        Action::Provision { attempt, namespace, call } => {
+            let result = super::provisioning::call(client, &namespace, &attempt, call).await;
+            Reply::Provision { result: noted(result, "a call on a ProvisioningRequest", &attempt), attempt }
+        }
         Action::ReadCreateFailure { attempt, namespace, job_uid } => {
             Reply::CreateFailure { attempt, result: create_failure(client, &namespace, &job_uid).await }
         }

@@ -5,6 +5,7 @@ mod calls;
 mod clock;
 mod lanes;
 mod preflight;
+mod provisioning;
 mod watches;
 
 use std::time::Duration;

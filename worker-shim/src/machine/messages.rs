@@ -6,7 +6,7 @@ use fleetq_crds::fleet::{AssignmentStatus, CapacitySliceSpec, Echo, HeartbeatSpe
 use k8s_openapi::api::core::v1::LimitRange;
 use serde_json::Value;
 
-use crate::records::{Assignment, Footprint, Job, JobKey, Node, Pod, Quota, Slice};
+use crate::records::{Assignment, Footprint, Job, JobKey, Node, Pod, Quota, RequestStatus, Slice};
 use crate::text::Digest;
 
 /// Unix milliseconds on the worker's clock, which never steps back while the shim runs.
@@ -106,6 +106,12 @@ pub enum Action {
     },
     /// Gives the Assignment's label to the copy of a job that MultiKueue has left here, and to its pods.
     Adopt(Adoption),
+    /// The ProvisioningRequest has the attempt's name.
+    Provision {
+        attempt: String,
+        namespace: String,
+        call: ProvisionCall,
+    },
     /// Reads why the job's controller last failed to create a pod.
     ReadCreateFailure {
         attempt: String,
@@ -161,6 +167,17 @@ pub enum JobCall {
     Delete {
         uid: String,
     },
+}
+
+#[derive(Clone, Debug)]
+pub enum ProvisionCall {
+    /// Creates the PodTemplates and then the request, unless they exist.
+    File {
+        templates: Vec<Value>,
+        request: Value,
+    },
+    Read,
+    Delete,
 }
 
 #[derive(Clone, Debug)]
@@ -234,6 +251,11 @@ pub enum Reply {
     Adopted {
         attempt: String,
         result: Result<Found, CallError>,
+    },
+    /// With the request's status: `None` if a read found no request, and after a deletion.
+    Provision {
+        attempt: String,
+        result: Result<Option<RequestStatus>, CallError>,
     },
     CreateFailure {
         attempt: String,

@@ -163,6 +163,7 @@ impl Shim {
             }
             Reply::Job { attempt, result } => roster.edit(&attempt, |attempt| attempt.job_replied(result, now)),
             Reply::Adopted { attempt, result } => roster.edit(&attempt, |attempt| attempt.swept(result, now)),
+            Reply::Provision { attempt, result } => roster.edit(&attempt, |it| it.provision_replied(result, now)),
             Reply::CreateFailure { attempt, result } => {
                 roster.edit(&attempt, |attempt| attempt.create_failure_read(result));
             }

@@ -6,6 +6,7 @@ mod job;
 mod node;
 mod pod;
 mod pod_status;
+mod provisioning;
 mod quota;
 
 pub use assignment::{Assignment, AssignmentView};
@@ -14,6 +15,7 @@ pub use job::{APPLIED_ANNOTATION, FENCED_ANNOTATION, Job, JobKey, PodSetNeed};
 pub use node::{Node, NodeView, Slice, SliceView};
 pub use pod::{Gate, Member, Pod, PodView};
 pub use pod_status::PodPhase;
+pub use provisioning::{REQUEST_API_VERSION, REQUEST_KIND, RequestStatus};
 pub use quota::Quota;
 
 use std::collections::BTreeMap;

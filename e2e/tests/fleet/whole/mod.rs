@@ -1,6 +1,7 @@
 //! The whole product as its users meet it: the manager, the shims and real control planes.
 
 mod adoption;
+mod autoscaling;
 mod by_topology;
 mod checks;
 mod clean_exits;

@@ -203,7 +203,7 @@ impl<'a> Planner<'a> {
             self.withhold(earmark, &mut now, &mut soon);
         }
         soon.withheld.clone_from(&now.withheld);
-        if let Some(plan) = self.fit(request, &now, notes) {
+        if let Some(plan) = self.fit_or_grow(request, &now, notes) {
             return Some(plan);
         }
         // It would evict others to leave the head its share, which helps nobody.

@@ -42,6 +42,8 @@ pub(crate) enum Wake {
     /// A lease has taken or returned quota, which the reason for waiting tells of.
     Lease(TreeId),
     PodsReady,
+    /// Less counts against the limits of this worker's autoscaling.
+    Autoscaler(Name),
 }
 
 /// Why a group was parked.

@@ -1,5 +1,6 @@
 //! Who goes next, with which flavors, and to which nodes.
 
+mod autoscaling;
 mod awaited;
 mod earmarks;
 mod fairness;
@@ -16,6 +17,6 @@ pub(crate) use earmarks::Earmarks;
 pub(crate) use flavors::{Choice, Limits};
 pub(crate) use lines::{Lines, Seat, Wake};
 pub(crate) use planner::{Plan, Planner, Request};
-pub(crate) use shape::{Caveat, Rank, Shape};
+pub(crate) use shape::{Caveat, Rank, Rebuff, Shape};
 pub(crate) use sites::Site;
 pub(crate) use split::fewest_parts;

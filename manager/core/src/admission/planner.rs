@@ -182,7 +182,7 @@ impl<'a> Planner<'a> {
             Err(notes) => notes,
         };
         let (mut ever, smallest) = (Notes::default(), request.at_its_smallest());
-        let feasible = feasible || self.fit(&smallest, &self.limits(Horizon::Ever), &mut ever).is_some();
+        let feasible = feasible || self.fit_or_grow(&smallest, &self.limits(Horizon::Ever), &mut ever).is_some();
         if !feasible && !ever.undecided {
             let largest = self.largest_gang(&smallest, &mut ever);
             let largest = largest.map(|pods| format!("the largest gang that could fit is {pods} of these pods. "));
@@ -206,7 +206,7 @@ impl<'a> Planner<'a> {
         let [pod_set] = &*request.shape.pod_sets else { return None };
         let idle = self.limits(Horizon::Ever);
         let mut notes = Notes::default();
-        let fits = |count| self.fit(&request.with_count(0, count), &idle, &mut notes).map(|_| count);
+        let fits = |count| self.fit_or_grow(&request.with_count(0, count), &idle, &mut notes).map(|_| count);
         let largest = most(0, request.counts[0], pod_set.topology.step(), fits);
         ever.sieves.append(&mut notes.sieves);
         largest
@@ -227,7 +227,7 @@ impl<'a> Planner<'a> {
         let (shape, tree) = (request.shape, self.quota.tree_of(&request.shape.queue));
         let plan = if let Some(lease) = self.quota.lease_of(&shape.queue) {
             self.plan_hero(request, lease, &mut notes)
-        } else if let Some(fit) = self.fit(request, &self.limits(Horizon::Now), &mut notes) {
+        } else if let Some(fit) = self.fit_or_grow(request, &self.limits(Horizon::Now), &mut notes) {
             self.past_earmarks(request, fit, &mut notes).map(|fit| self.or_by_preemption(request, fit))
         } else {
             self.preempt(request, None)
@@ -249,13 +249,23 @@ impl<'a> Planner<'a> {
 
     /// The first flavors that have quota and nodes and that the queue settles for, or else those that borrow least.
     pub(super) fn fit(&self, request: &Request<'a>, limits: &Limits<'_>, notes: &mut Notes) -> Option<Plan> {
+        self.first_choice(request, limits, notes, |choice, notes| match request.queue.dispatch {
+            Some(_) => self.pick_site(request, &choice.grants, limits, notes),
+            None => Some(Place::new()),
+        })
+    }
+
+    /// The same, where `pick` says which flavors have a place.
+    pub(super) fn first_choice(
+        &self,
+        request: &Request<'a>,
+        limits: &Limits<'_>,
+        notes: &mut Notes,
+        pick: impl Fn(&Choice, &mut Notes) -> Option<Place>,
+    ) -> Option<Plan> {
         let mut best: Option<Plan> = None;
         self.each_choice(request, limits, notes, &mut |choice, notes| {
-            let place = match request.queue.dispatch {
-                Some(_) => self.pick_site(request, &choice.grants, limits, notes),
-                None => Some(Place::new()),
-            };
-            let Some(place) = place else { return ControlFlow::Continue(()) };
+            let Some(place) = pick(&choice, notes) else { return ControlFlow::Continue(()) };
             let draw = self.quota.draw(&request.shape.queue, &choice.usage).filter(|_| !request.shape.is_hero);
             let borrowing = draw.map_or(0, |draw| self.quota.view(Horizon::Soon).with(&draw).height(&draw));
             let plan = Plan { choice, place, debits: Debits::new(), damage: (0, 0), borrowing, victims: None };

@@ -42,6 +42,16 @@ pub(crate) struct Caveat {
     pub(crate) lessons: Lessons,
     /// It has been refused there, or has not got ready there, so any other cluster is better.
     pub(crate) last_resort: bool,
+    pub(crate) rebuff: Option<Rebuff>,
+}
+
+/// How a cluster's autoscaler has failed a workload.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Rebuff {
+    pub(crate) failures: u32,
+    /// Until when it is not asked again, if that is still to come.
+    pub(crate) until: Option<Time>,
+    pub(crate) message: Name,
 }
 
 /// A place in line. The lowest goes first, and entries are numbered as they arrive.

@@ -17,7 +17,7 @@ static NO_LESSONS: LazyLock<Lessons> = LazyLock::new(Lessons::default);
 pub(crate) struct Site<'a> {
     pub(crate) name: &'a Name,
     pub(crate) worker: &'a Worker,
-    caveat: Option<&'a Caveat>,
+    pub(super) caveat: Option<&'a Caveat>,
     cost: i64,
     /// Whether its WorkerPolicy closes it to new jobs.
     is_held: bool,
@@ -38,7 +38,7 @@ impl<'a> Site<'a> {
         self.caveat.is_some_and(|caveat| caveat.last_resort)
     }
 
-    fn takes_work(self) -> bool {
+    pub(super) fn takes_work(self) -> bool {
         self.worker.health == Health::Active && !self.is_held && self.lacked.is_none()
     }
 

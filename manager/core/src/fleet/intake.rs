@@ -29,6 +29,10 @@ impl Core {
             WorkerNews::Stranger(assignment, placement) => return self.observe_stranger(name, assignment, placement),
             WorkerNews::Slice(slice, nodes) => {
                 let change = worker.nodes.set_slice(&slice, nodes);
+                worker.note_arrivals(&change);
+                if !change.are.is_empty() || !change.freed.is_empty() {
+                    self.entries.dirty.extend(worker.askers());
+                }
                 self.shifted = true;
                 if change.is_reshaped() {
                     self.lines.wake_for_nodes(&change.were, &change.are);

@@ -1,5 +1,6 @@
 //! The workers: whether each takes work, and what room it has.
 
+mod arrivals;
 mod directory;
 mod intake;
 mod layout;
@@ -27,11 +28,13 @@ pub(crate) use overlay::{Overlay, Spread};
 pub(crate) use placement::{Fit, Search};
 pub(crate) use wish::{Sieve, Want, Wish, key_resource};
 
+use self::arrivals::Arrivals;
 use self::silence::{Hearing, Silence};
 use crate::lifecycle::EntryId;
 use crate::{Activity, KindRef, Labels, Name, Placement, Time};
 
 /// Where a workload's pods are: on no worker, on one, or on one for each part of a split gang, in rank order.
+/// A placement is empty while its worker's autoscaler has yet to add the nodes.
 pub(crate) type Place = Vec<(Name, Placement)>;
 
 const SHIM_SILENT: &str = "ShimSilent";
@@ -86,6 +89,7 @@ pub(crate) struct Worker {
     /// When its health is next to be judged.
     pub(crate) review_at: Option<Time>,
     pub(crate) nodes: Nodes,
+    arrivals: Arrivals,
     pub(crate) strangers: BTreeMap<Name, Placement>,
     /// The entries that have an attempt here.
     pub(crate) entries: BTreeSet<EntryId>,

@@ -38,6 +38,8 @@ pub(super) struct Node {
     /// By horizon: what is allocatable, less the foreign pods and bookings that count there.
     room: [Vector; Horizon::ALL.len()],
     pub(super) bookings: usize,
+    /// Whether it is kept for a workload that has asked the autoscaler for nodes.
+    pub(super) is_kept: bool,
 }
 
 /// Amounts by the position of their resource. Positions past the end are zero.
@@ -196,6 +198,7 @@ impl Nodes {
                 is_sound: false,
                 room: Default::default(),
                 bookings: 0,
+                is_kept: false,
             });
             self.all.len() - 1
         });

@@ -43,6 +43,9 @@ impl Search<'_> {
         let open = || layout.nodes.iter().copied().filter(|node| self.is_open(*node, &wish.sieve));
         let count = wish.count;
         if open().next().is_none() {
+            if !self.takes_kept && layout.nodes.iter().any(|node| self.nodes.all[*node].is_kept) {
+                return ("its new nodes are kept for the jobs that asked its autoscaler for them".to_owned(), 0);
+            }
             return (self.why_no_node(wish), 0);
         }
         let none_free = |resource: &str, amount: i128| {

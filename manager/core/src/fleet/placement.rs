@@ -20,6 +20,7 @@ pub(crate) struct Search<'a> {
     pub(super) lessons: &'a Lessons,
     pub(super) scope: Scope,
     pub(super) avoided: Vec<usize>,
+    pub(super) takes_kept: bool,
     /// Also holds what its earlier pod sets took.
     pub(super) overlay: Overlay,
 }
@@ -59,7 +60,7 @@ impl Fit {
 impl Nodes {
     pub(crate) fn search<'a>(&'a self, lessons: &'a Lessons, horizon: Horizon, overlay: Overlay) -> Search<'a> {
         let avoided = lessons.failed_nodes.iter().filter_map(|name| self.by_name.get(name).copied()).collect();
-        Search { nodes: self, horizon, lessons, scope: Scope::default(), avoided, overlay }
+        Search { nodes: self, horizon, lessons, scope: Scope::default(), avoided, takes_kept: false, overlay }
     }
 }
 
@@ -230,7 +231,9 @@ impl Search<'_> {
 
     /// Whether a node that passes the sieve takes pods at this horizon.
     pub(super) fn is_open(&self, node: usize, sieve: &Sieve) -> bool {
-        self.horizon == Horizon::Ever || self.nodes.all[node].takes(sieve) && !self.avoided.contains(&node)
+        let found = &self.nodes.all[node];
+        self.horizon == Horizon::Ever
+            || found.takes(sieve) && (self.takes_kept || !found.is_kept) && !self.avoided.contains(&node)
     }
 
     pub(super) fn room(&self, node: usize, position: Option<usize>) -> i128 {

@@ -139,6 +139,7 @@ impl Core {
             frozen: attempt.frozen,
             beat: 0,
             adopts: true,
+            provision: None,
         };
         let edit = AssignmentEdit::Create(Box::new(new));
         self.actions.push_back(Action::Assignment(entry.key.clone(), attempt.id.clone(), edit));
@@ -166,6 +167,7 @@ impl Core {
             split: Vec::new(),
             check: check.cloned().unwrap_or_default(),
             frozen: attempt.frozen,
+            provisions: false,
         }
     }
 

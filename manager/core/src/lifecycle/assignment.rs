@@ -58,6 +58,7 @@ impl Core {
             Presence::Seen(report) if !wanted => {
                 (report.told != Told::Stop).then_some((AssignmentEdit::Stop, Ask::Stop))?
             }
+            Presence::Seen(_) if attempt.awaits_nodes() => return None,
             Presence::Seen(report) => match report.told {
                 Told::Hold
                     if entry.permission().is_some_and(|held| self.may_start(entry, held)) && self.is_cleared(entry) =>
@@ -118,6 +119,10 @@ impl Core {
             Some(held) => (Some(self.launch(held)), worker.beat.filter(|_| worker.health == Health::Active)?.0),
             None => (None, 0),
         };
+        let provision = match launch.as_ref().filter(|launch| launch.reservation.provisions()) {
+            Some(launch) => Some(self.provision(entry, attempt, &launch.reservation)?),
+            None => None,
+        };
         let (charge, placement) = (attempt.charge.clone(), attempt.planned.clone());
         Some(Box::new(NewAssignment {
             launch,
@@ -128,6 +133,7 @@ impl Core {
             frozen: attempt.frozen,
             beat,
             adopts: false,
+            provision,
         }))
     }
 
@@ -153,7 +159,7 @@ impl Core {
 
 impl Entry {
     fn starts_on_hold(&self, attempt: &Attempt) -> bool {
-        attempt.part.is_some() || self.claim().is_some() || self.moves_to(attempt).is_some()
+        attempt.part.is_some() || attempt.awaits_nodes() || self.claim().is_some() || self.moves_to(attempt).is_some()
     }
 
     pub(super) fn assignment_written(&mut self, id: &AttemptId, result: &WriteResult) {

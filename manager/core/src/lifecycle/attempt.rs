@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::provisioning::Petition;
 use super::slot::Slot;
 use crate::fleet::Census;
 use crate::horizon::Tenure;
@@ -75,6 +76,10 @@ pub(crate) struct Attempt {
     pub(super) edits: Option<u64>,
     /// The reasons of the troubles that have been announced.
     pub(super) troubles_told: Vec<Name>,
+    /// Until it is told to run, if its nodes come from an autoscaler.
+    pub(super) petition: Option<Box<Petition>>,
+    /// Whether its worker's new nodes are kept for it.
+    pub(super) keeps_arrivals: bool,
 }
 
 /// The most that an attempt's shim can have been told to do.
@@ -170,6 +175,8 @@ impl Attempt {
             first_beat: None,
             edits: None,
             troubles_told,
+            petition: None,
+            keeps_arrivals: false,
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::attempt::{Attempt, Presence};
 use super::entry::Entry;
-use crate::admission::Caveat;
+use crate::admission::{Caveat, Rebuff};
 use crate::text::clipped;
 use crate::time::doubling;
 use crate::{Bar, Core, Lessons, Name, Stage, Time};
@@ -48,17 +48,20 @@ impl Core {
         let crowd = RETRY_SPACING.saturating_mul(self.barred.len().try_into().unwrap_or(u32::MAX));
         let longest = if passing { LONGEST_PASSING_BAR } else { LONGEST_BAR }.max(crowd);
         let message = clipped(message, MESSAGE_BYTES);
+        let setback = earlier.as_ref().and_then(|bar| bar.setback);
         let is_new = earlier.is_none_or(|bar| bar.message != message);
         bars.drain(..(bars.len() + 1).saturating_sub(MOST_BARS));
         let until = self.now + doubling(FIRST_BAR, longest, count);
-        bars.push(Bar { cluster: cluster.clone(), until, count, passing, message, lessons });
+        bars.push(Bar { cluster: cluster.clone(), until, count, passing, message, lessons, setback });
         is_new
     }
 
     /// Has the entry looked at again when a bar or its lessons end.
     pub(super) fn track_bars(&mut self, entry: &mut Entry) {
         let now = self.now;
-        let ends = |bar: &Bar| [Some(bar.until), bar.lessons_at(now).map(|_| bar.until + LESSONS_LAST)];
+        let ends = |bar: &Bar| {
+            [Some(bar.until), bar.lessons_at(now).map(|_| bar.until + LESSONS_LAST), bar.setback.map(|it| it.until)]
+        };
         let next_end = entry.bars().iter().flat_map(ends).flatten().filter(|end| *end > now).min();
         entry.wake(next_end);
         let is_trying = matches!(entry.stage(), Some(Stage::Waiting(_) | Stage::Claiming(_) | Stage::Reserved(_)));
@@ -97,18 +100,25 @@ impl Entry {
                 barred: Some(("pods of an earlier attempt have not stopped there".into(), false)),
                 lessons: Lessons::default(),
                 last_resort: false,
+                rebuff: None,
             })
             .collect();
         for bar in self.bars() {
             let last_resort = !bar.passing;
             let barred = (bar.until > self.now).then(|| (bar.message.clone(), bar.passing));
             let lessons = bar.lessons_at(self.now);
-            if barred.is_some() || lessons.is_some() || last_resort {
+            let rebuff = bar.setback.map(|setback| Rebuff {
+                failures: setback.failures,
+                until: Some(setback.until).filter(|until| *until > self.now),
+                message: bar.message.clone(),
+            });
+            if barred.is_some() || lessons.is_some() || last_resort || rebuff.is_some() {
                 caveats.push(Caveat {
                     cluster: bar.cluster.clone(),
                     barred,
                     lessons: lessons.cloned().unwrap_or_default(),
                     last_resort,
+                    rebuff,
                 });
             }
         }

@@ -132,9 +132,9 @@ impl Entry {
 }
 
 impl Core {
-    fn candidacy(&self, entry: &Entry) -> Result<Candidacy, Aside> {
+    pub(super) fn candidacy(&self, entry: &Entry) -> Result<Candidacy, Aside> {
         let workload = entry.workload.as_ref().ok_or_else(Aside::default)?;
-        let is_adrift = self.is_adrift(entry);
+        let is_adrift = self.is_adrift(entry) || entry.awaits_nodes();
         if let Some(aside) = entry.own_obstacle(workload, is_adrift) {
             return Err(aside);
         }
@@ -260,6 +260,9 @@ impl Core {
                 return;
             }
             entry.proposal = None;
+        }
+        if entry.awaits_nodes() {
+            return self.leave_seat(entry);
         }
         if entry.claim().is_some() {
             self.leave_seat(entry);

@@ -20,6 +20,8 @@ pub(super) struct Exit {
     /// A cluster to keep it off for a while, and whether the reason is a passing one.
     bar: Option<(Name, bool)>,
     toll: Option<Toll>,
+    /// Whether the barred cluster's autoscaler has failed it.
+    is_setback: bool,
 }
 
 impl Exit {
@@ -28,11 +30,15 @@ impl Exit {
     }
 
     pub(super) fn cancel(message: impl Into<String>) -> Self {
-        Self { cause: None, message: message.into(), bar: None, toll: None }
+        Self { cause: None, message: message.into(), bar: None, toll: None, is_setback: false }
     }
 
     pub(super) fn barring(self, cluster: Option<&Name>, passing: bool) -> Self {
         Self { bar: cluster.map(|cluster| (cluster.clone(), passing)), ..self }
+    }
+
+    pub(super) fn setback(cluster: &Name, message: impl Into<String>) -> Self {
+        Self { is_setback: true, ..Self::cancel(message).barring(Some(cluster), false) }
     }
 
     pub(super) fn taking(self, toll: Option<Toll>) -> Self {
@@ -74,10 +80,15 @@ impl Core {
             let attempt = held.and_then(|held| entry.parts_of(held).find(|part| part.id.cluster == *cluster));
             let lessons = attempt.map(Attempt::lessons).unwrap_or_default();
             is_news |= self.raise_bar(&mut status.bars, cluster, *passing, &exit.message, lessons) && !passing;
+            if let Some(bar) = status.bars.last_mut().filter(|_| exit.is_setback) {
+                self.set_back(bar);
+                is_news = true;
+            }
         }
         let reason = match exit.cause {
             Some(Cause::Preempted(_)) => "Preempted",
             Some(_) => "Evicted",
+            None if exit.is_setback => "ProvisioningFailed",
             None => "Refused",
         };
         let event = || Event { toll: exit.toll.clone().map(Box::new), ..entry.warning(reason, &message) };
@@ -225,8 +236,12 @@ impl Core {
         if !leads_there {
             return Some(Exit::cancel(format!("ClusterQueue {name} sends its jobs elsewhere now")));
         }
-        let is_down =
-            |cluster: &&Name| !matches!(self.fleet.health(cluster), Some(Health::Active | Health::Connecting));
+        // A request may have stood in a cloud's line for hours, so it outlasts a silence as a running job does.
+        let is_awaited =
+            |cluster: &Name| held.provisions() && self.fleet.registered(cluster).is_some_and(|it| !it.silence.is_lost);
+        let is_down = |cluster: &&Name| {
+            !matches!(self.fleet.health(cluster), Some(Health::Active | Health::Connecting)) && !is_awaited(cluster)
+        };
         held.clusters().iter().find(is_down).map(|cluster| Exit::cancel(format!("{cluster} is not active")))
     }
 
@@ -238,7 +253,10 @@ impl Core {
     /// What ends one part ends them all.
     pub(super) fn parts_exit(&self, entry: &Entry, held: &Reservation) -> Option<Exit> {
         let unfinished = |part: &&Attempt| part.part.is_none() || part.progress() != Progress::Succeeded;
-        entry.parts_of(held).filter(unfinished).find_map(|part| self.attempt_exit(part))
+        entry
+            .parts_of(held)
+            .filter(unfinished)
+            .find_map(|part| self.request_exit(part).or_else(|| self.attempt_exit(part)))
     }
 
     fn attempt_exit(&self, attempt: &Attempt) -> Option<Exit> {

@@ -89,6 +89,11 @@ impl Core {
                 self.quota.apply(&occupant.charge, occupant.tenure, sign);
             }
         }
+        for (cluster, _) in old.iter().flat_map(|old| &old.place).filter(|_| !self.catalog.autoscaling.is_empty()) {
+            if recharged || new.is_none_or(|new| new.placement_on(cluster).is_none()) {
+                self.lines.wake(&Wake::Autoscaler(cluster.clone()));
+            }
+        }
         let tree = |occupant: &Occupant| self.quota.tree_of(&occupant.charge.cluster_queue);
         let is_hero =
             |one: &&Occupant| !one.charge.debits.is_empty() || self.quota.lease_of(&one.charge.cluster_queue).is_some();
@@ -219,7 +224,8 @@ impl Core {
                 held.clusters().iter().all(|name| !matches!(self.fleet.health(name), None | Some(Health::Inactive(_))));
             entry.proposal.is_some() || is_watched && !is_ready && others_are_ready(&status.checks, held)
         };
-        let counts = entry.live_job().is_some() && !entry.is_claiming() && !entry.is_winding_down();
+        let is_placed = !entry.is_claiming() && !entry.attempts.iter().any(Attempt::awaits_nodes);
+        let counts = entry.live_job().is_some() && is_placed && !entry.is_winding_down();
         if counts && entry.stake().is_some_and(is_starting) {
             self.starting.insert(entry.id);
         } else if self.starting.remove(&entry.id) && self.starting.is_empty() {

@@ -86,7 +86,7 @@ impl Core {
             let attempt = &mut entry.attempts[at];
             let is_known = attempt.presence != Presence::Unknown;
             // Nodes that were chosen again stay booked until the Assignment shows them.
-            attempt.replanned &= attempt.planned != planned;
+            attempt.replanned &= attempt.planned != planned && !attempt.is_placed_by(&planned);
             if !attempt.replanned && attempt.planned != planned {
                 (attempt.planned, attempt.topology) = (planned, None);
             }

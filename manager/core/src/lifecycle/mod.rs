@@ -23,6 +23,7 @@ mod moving;
 mod nodes;
 mod numbering;
 mod proposal;
+mod provisioning;
 mod retention;
 mod running;
 mod slot;
@@ -50,6 +51,7 @@ impl Core {
         entry.failover = self.failover_of(&entry);
         Self::settle_proposal(&mut entry);
         self.track_attempts(&mut entry);
+        self.track_requests(&mut entry);
         self.locate(&mut entry);
         self.track_bars(&mut entry);
         if entry.is_in_doubt() {
@@ -75,6 +77,7 @@ impl Core {
             self.leave_seat(&mut entry);
             entry.claimant = None;
         }
+        self.post_requests(&mut entry);
         self.sweep_attempts(&mut entry);
         self.track_creation(&mut entry);
         self.post_holdings(&mut entry);

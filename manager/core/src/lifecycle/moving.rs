@@ -72,12 +72,16 @@ impl Core {
             let (status, event, _) = self.heed(entry, stored, Some(new), &exit);
             return Some(set_status(status, event));
         }
-        if !entry.all_parts(new, |part| part.progress() == Progress::Held) {
+        if !entry.all_parts(new, |part| part.progress() == Progress::Held && !part.awaits_nodes()) {
             return None;
         }
         let lost = entry.parts_of(old).find(|part| part.is_lost).map(|part| &part.id.cluster);
         let (from, to) = (lost.or(old.clusters().first())?, new.target.as_ref()?.place());
-        let exit = Exit::evict(Cause::WorkerLost, format!("{from} is lost, so it moves to {to}"));
+        let exit = if entry.awaits_nodes() {
+            Exit::cancel(format!("{to} has room now, so it waits no longer for the autoscaler of {from}"))
+        } else {
+            Exit::evict(Cause::WorkerLost, format!("{from} is lost, so it moves to {to}"))
+        };
         let (status, event) = self.leave(entry, stored, Some(old), &exit, true);
         Some((WorkloadEdit::SetStatus(Box::new(status)), WorkloadIntent::Move(event.map(Box::new))))
     }

@@ -19,7 +19,7 @@ const SPARE_NODES: usize = 3;
 const MOST_FAILED_NODES: usize = 256;
 
 impl Core {
-    fn replan(&mut self, attempt: &mut Attempt, planned: Placement, booked: Placement) {
+    pub(super) fn replan(&mut self, attempt: &mut Attempt, planned: Placement, booked: Placement) {
         let tenure = attempt.booking.unwrap_or_default();
         self.set_booking(attempt, None);
         attempt.replanned = attempt.presence != Presence::Planned && attempt.presence != Presence::Unknown;
@@ -35,8 +35,11 @@ impl Core {
         attempt: &mut Attempt,
         held: &Reservation,
     ) -> Result<(), String> {
+        if held.provisions() && attempt.planned.is_empty() {
+            return Ok(());
+        }
         self.set_booking(attempt, None);
-        let wishes = self.planner().wishes(entry.pod_sets(), &held.grants_on(&attempt.id.cluster), entry.checks())?;
+        let wishes = self.wishes_of(entry, attempt, held)?;
         let (lessons, nodes) = (entry.lessons(&attempt.id.cluster), &self.fleet.worker_mut(&attempt.id.cluster).nodes);
         let placement = nodes
             .search(&lessons, Horizon::Now, Overlay::default())
@@ -63,11 +66,7 @@ impl Core {
         failed_nodes.retain(|earlier| node_names(&attempt.placement).all(|node| node != earlier));
         failed_nodes.extend(failed.iter().cloned());
         let lessons = Lessons { failed_nodes, requests: requests.collect() };
-        let wishes = self
-            .planner()
-            .wishes(entry.pod_sets(), &held.grants_on(&attempt.id.cluster), entry.checks())
-            .ok()
-            .filter(|_| !is_hopeless);
+        let wishes = self.wishes_of(entry, attempt, held).ok().filter(|_| !is_hopeless);
         let replaced = wishes.zip(self.fleet.registered(&attempt.id.cluster)).and_then(|(wishes, worker)| {
             worker.nodes.search(&lessons, Horizon::Now, Overlay::default()).replace(
                 &wishes,

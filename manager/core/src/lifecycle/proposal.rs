@@ -94,6 +94,7 @@ impl Core {
             split: place.iter().filter(|_| place.len() > 1).map(|(_, placement)| pods(placement)).collect(),
             check: dispatch.check.clone(),
             frozen,
+            provisions: place.iter().any(|(_, placement)| placement.is_empty()),
         });
         let reservation = Reservation { attempt: number, target, ..reservation };
         for (cluster, placement) in place {

@@ -7,7 +7,7 @@ use super::attempt::{Attempt, Presence};
 use super::entry::Entry;
 use super::eviction::Exit;
 use super::workload::{Step, WorkloadIntent, set_status};
-use crate::{Cause, Core, Mark, PodsReport, Progress, Readiness, Reservation, Stage, Status, Time, WorkloadEdit};
+use crate::{Bar, Cause, Core, Mark, PodsReport, Progress, Readiness, Reservation, Stage, Status, Time, WorkloadEdit};
 
 /// Nothing depends on when readiness is stored, so a job that ends sooner than this is spared the write.
 const READY_AT_LEAST: Duration = Duration::from_secs(2);
@@ -41,7 +41,8 @@ impl Core {
     pub(super) fn admitted(&self, entry: &Entry, stored: &Status, held: &Arc<Reservation>) -> Status {
         let is_watched = self.settings.pods_ready.is_some() && entry.live_job().is_some();
         let readiness = is_watched.then_some((Readiness::WaitForStart, self.now));
-        Status { stage: Stage::Admitted(held.clone()), admitted_at: Some(self.now), readiness, ..stored.clone() }
+        let bars = stored.bars.iter().map(|bar| Bar { setback: None, ..bar.clone() }).collect();
+        Status { stage: Stage::Admitted(held.clone()), admitted_at: Some(self.now), readiness, bars, ..stored.clone() }
     }
 
     /// What is known of its pods now. A silent worker's last word is not held against a job.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, Key, Labels, LeaseRecord, LocalQueueRecord, Name,
-    NodeAdditions, PolicyRecord, TopologyRecord, WorkerPolicyRecord,
+    AutoscalingRecord, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, Key, Labels, LeaseRecord,
+    LocalQueueRecord, Name, NodeAdditions, PolicyRecord, ProvisioningRecord, TopologyRecord, WorkerPolicyRecord,
 };
 
 #[derive(Debug, Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Catalog {
     pub(crate) cluster_sets: BTreeMap<Name, Vec<Name>>,
     pub(crate) policies: BTreeMap<Name, PolicyRecord>,
     pub(crate) worker_policies: BTreeMap<Name, WorkerPolicyRecord>,
+    pub(crate) autoscaling: BTreeMap<Name, AutoscalingRecord>,
+    pub(crate) provisioning: BTreeMap<Name, ProvisioningRecord>,
     pub(crate) leases: BTreeMap<Name, LeaseRecord>,
     /// The values of all priority classes, ascending.
     pub(crate) priorities: Vec<i32>,

@@ -14,6 +14,6 @@ pub(crate) use catalog::Catalog;
 pub(crate) use lease::Lease;
 pub(crate) use ledger::{Account, Holding, Ledger, Standing};
 pub(crate) use quota::{Column, Draw, MemberId, QuotaForest, TreeId};
-pub(crate) use resolve::{Queue, check_activity};
+pub(crate) use resolve::{PROVISIONING_CHECK, Queue, check_activity};
 pub(crate) use terms::Standings;
 pub(crate) use view::QuotaView;

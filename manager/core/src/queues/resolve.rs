@@ -7,6 +7,10 @@ use crate::fleet::{Fleet, Health};
 use crate::text::some_of;
 use crate::{Activity, CheckController, ClusterQueueRecord, Name, PolicyRecord, Reclaim, StopPolicy, WithinQueue};
 
+pub(crate) const PROVISIONING_CHECK: &str = "fleetq does not run checks of kueue.x-k8s.io/provisioning-request; take \
+    this one out of its ClusterQueues, and name its ProvisioningRequestConfig in spec.autoscaling of the WorkerPolicy of \
+    each autoscaled worker";
+
 /// A ClusterQueue with its references followed.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Queue {
@@ -120,7 +124,9 @@ fn check_faults(record: &ClusterQueueRecord, catalog: &Catalog, fleet: &Fleet) -
         match catalog.checks.get(name).map(|check| &check.controller) {
             None => faults.push(("AdmissionCheckNotFound", format!("AdmissionCheck {name} does not exist; create it"))),
             Some(CheckController::Other { active, provisions_nodes }) => {
-                if !active {
+                if *provisions_nodes {
+                    inactive(PROVISIONING_CHECK);
+                } else if !active {
                     inactive("its controller has not set it Active");
                 }
                 provisioning = provisioning.or(provisions_nodes.then_some(name));
@@ -145,7 +151,7 @@ fn check_faults(record: &ClusterQueueRecord, catalog: &Catalog, fleet: &Fleet) -
     if let Some(name) = provisioning.filter(|_| !dispatching.is_empty()) {
         let message =
             format!("AdmissionCheck {name} would add nodes to the manager cluster, not to a worker; remove it");
-        faults.push(("MultiKueueWithProvisioningRequest", message));
+        faults.insert(0, ("MultiKueueWithProvisioningRequest", message));
     }
     faults
 }

@@ -1,5 +1,6 @@
 //! The small records that stand for Kubernetes objects inside the core.
 
+mod autoscaling;
 mod leases;
 mod policy;
 mod queues;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+pub use autoscaling::*;
 pub use leases::*;
 pub use policy::*;
 pub use queues::*;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Amounts, Charge, Failover, JobRef, Key, Labels, Name, PodsReport};
+use super::{Amounts, Charge, Failover, JobRef, Key, Labels, Name, PodsReport, Provision};
 use crate::{Lessons, Taint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,6 +99,8 @@ pub struct AttemptReport {
     pub saves: bool,
     /// Whether it was refused because the worker has no job for it to adopt.
     pub found_nothing: bool,
+    /// If it has asked its worker's autoscaler for nodes.
+    pub provision: Option<Box<Provision>>,
 }
 
 /// What an Assignment asks of the shim.

@@ -66,10 +66,10 @@ fn heal(world: &mut World) {
 }
 
 /// In half of the runs the queues preempt, and in half of those they share fairly and `b` waits for checkpoints.
-fn two_queues(seed: u64) -> World {
+fn two_queues(seed: u64, nodes: &[usize]) -> World {
     let (preempts, is_fair) = (seed % 2 == 1, seed % 4 == 3);
     let settings = if is_fair { fair(FairSharing::FinalThenInitialShare) } else { Settings::default() };
-    let mut world = World::with(settings, &[2, 2]);
+    let mut world = World::with(settings, nodes);
     for (name, record) in [("a", member("org", 16).strict()), ("b", member("org", 8))] {
         world.queue(name, if preempts { record.preempting().reclaiming() } else { record });
     }
@@ -79,10 +79,25 @@ fn two_queues(seed: u64) -> World {
     world
 }
 
+/// The autoscaler of `w2` changes its mind, and cordons nodes so that it is asked again.
+fn unsettle_the_autoscaler(world: &mut World) {
+    if world.dice.one_in(12) {
+        world.worker("w2").mood = world.dice.pick(&[Mood::Waits, Mood::Provides, Mood::Provides, Mood::Fails]);
+    }
+    if world.dice.one_in(8) {
+        world.worker("w2").nodes.iter_mut().for_each(|node| node.usable = false);
+        world.worker("w2").report_nodes();
+    }
+}
+
 /// A crash forgets what only a deleted object had recorded, so a run has either crashes or such deletions.
-fn run(seed: u64) {
+fn run(seed: u64, autoscales: bool) {
     let (meddles, crashes) = (!seed.is_multiple_of(3), seed % 3 != 1);
-    let mut world = two_queues(seed);
+    let mut world = two_queues(seed, if autoscales { &[1, 0] } else { &[2, 2] });
+    if autoscales {
+        let eager = ProvisioningRecord { most_retries: u32::MAX, ..ProvisioningRecord::default() };
+        world.autoscale("w2", autoscaling(45), eager);
+    }
     (world.dice, world.flakiness, world.invariant) = (Dice(seed), Some(12), holds_after_every_move);
     world.worker("w1").stop_time = Duration::from_secs(2);
     let mut names: Vec<String> = Vec::new();
@@ -107,6 +122,9 @@ fn run(seed: u64) {
             (10, _) => world.worker(worker).refusal = world.worker(worker).refusal.xor(Some("not today")),
             _ => {}
         }
+        if autoscales {
+            unsettle_the_autoscaler(&mut world);
+        }
         for _ in 0..world.dice.below(15) {
             world.step();
         }
@@ -126,7 +144,7 @@ fn run(seed: u64) {
 }
 
 fn finish(world: &mut World, names: &[String]) {
-    world.flakiness = None;
+    (world.flakiness, world.worker("w2").mood) = (None, Mood::Provides);
     heal(world);
     for name in names {
         world.resume(name);
@@ -163,5 +181,10 @@ fn finish(world: &mut World, names: &[String]) {
 
 #[test]
 fn no_job_is_lost_run_twice_or_over_quota() {
-    for_seeds(600, run);
+    for_seeds(600, |seed| run(seed, false));
+}
+
+#[test]
+fn nor_is_one_that_needs_an_autoscaler() {
+    for_seeds(200, |seed| run(seed, true));
 }

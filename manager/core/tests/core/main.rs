@@ -3,6 +3,7 @@
 mod admission;
 mod adoption;
 mod aging;
+mod autoscaling;
 mod backfill;
 mod charging;
 mod checks;

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fleetq_core::{
-    Amounts, Bar, Debits, EarlierAttempt, Frozen, Lessons, Name, Reservation, Stage, Status, Target, Terms, Time,
+    Amounts, Bar, Debits, EarlierAttempt, Frozen, Lessons, Name, Reservation, Setback, Stage, Status, Target, Terms,
+    Time,
 };
 use fleetq_crds::fleet::Failover;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ pub(super) struct Dispatch {
     check: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     frozen: Option<StoredTerms>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    provisions: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     earlier: Vec<StoredAttempt>,
     /// Unix milliseconds, since the conditions' whole seconds do not tell which of two workloads is the newer.
@@ -98,6 +101,15 @@ struct StoredBar {
     failed_nodes: Vec<Name>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     requests: BTreeMap<Name, Amounts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    setback: Option<StoredSetback>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct StoredSetback {
+    failures: u32,
+    /// Unix milliseconds.
+    until: u64,
 }
 
 impl Dispatch {
@@ -114,9 +126,10 @@ impl Dispatch {
     }
 
     pub(super) fn of(status: &Status) -> Self {
-        let bar = |Bar { cluster, until, count, passing, message, lessons }| {
+        let bar = |Bar { cluster, until, count, passing, message, lessons, setback }| {
             let Lessons { failed_nodes, requests } = lessons;
-            StoredBar { cluster, until: until.0, count, passing, message, failed_nodes, requests }
+            let setback = setback.map(|Setback { failures, until }| StoredSetback { failures, until: until.0 });
+            StoredBar { cluster, until: until.0, count, passing, message, failed_nodes, requests, setback }
         };
         let (held, claim): (Option<&Reservation>, _) = match &status.stage {
             Stage::Claiming(claim) => (Some(&claim.reservation), Some(StoredClaim::of(claim))),
@@ -137,6 +150,7 @@ impl Dispatch {
             split: target.map(|target| target.split.clone()).unwrap_or_default(),
             check: target.map(|target| target.check.clone()),
             frozen: target.map(|target| target.frozen.into()),
+            provisions: held.is_some_and(Reservation::provisions),
             earlier: status.earlier.iter().cloned().map(earlier).collect(),
             reserved_at: held.map(|held| held.terms.at.0),
             admitted_at: status.admitted_at.map(|at| at.0),
@@ -175,7 +189,13 @@ impl Dispatch {
     pub(super) fn target(&self) -> Option<Target> {
         let frozen = self.frozen.unwrap_or_default().into();
         let check = self.check.clone().filter(|_| !self.clusters.is_empty())?;
-        Some(Target { clusters: self.clusters.clone(), split: self.split.clone(), check, frozen })
+        Some(Target {
+            clusters: self.clusters.clone(),
+            split: self.split.clone(),
+            check,
+            frozen,
+            provisions: self.provisions,
+        })
     }
 
     pub(super) fn debits(&self) -> Debits {
@@ -193,13 +213,14 @@ impl Dispatch {
     }
 
     pub(super) fn into_bars(self) -> Vec<Bar> {
-        let bar = |StoredBar { cluster, until, count, passing, message, failed_nodes, requests }| Bar {
+        let bar = |StoredBar { cluster, until, count, passing, message, failed_nodes, requests, setback }| Bar {
             cluster,
             until: Time(until),
             count,
             passing,
             message,
             lessons: Lessons { failed_nodes, requests },
+            setback: setback.map(|StoredSetback { failures, until }| Setback { failures, until: Time(until) }),
         };
         self.bars.into_iter().map(bar).collect()
     }

@@ -16,7 +16,13 @@ fn reservation() -> Arc<Reservation> {
     let usage = [("cpu", 1500), ("memory", 36 << 30)]
         .map(|(resource, amount)| (FlavorResource { flavor: "h100".into(), resource: resource.into() }, amount));
     let grant = Grant { name: "main".into(), count: 3, usage: usage.into(), topology: None };
-    let target = Target { clusters: vec!["west".into()], split: Vec::new(), check: "dispatch".into(), frozen: FROZEN };
+    let target = Target {
+        clusters: vec!["west".into()],
+        split: Vec::new(),
+        check: "dispatch".into(),
+        frozen: FROZEN,
+        provisions: false,
+    };
     Arc::new(Reservation::new("team".into(), 7, Some(target), vec![grant], Terms { at: NOW, aged_to: None }))
 }
 
@@ -30,6 +36,7 @@ fn status(stage: Stage) -> Status {
         passing: false,
         message: "no \"data\"".into(),
         lessons,
+        setback: None,
     };
     let earlier = vec![EarlierAttempt { cluster: "north".into(), number: 6, frozen: FROZEN, pods: 3 }];
     Status { stage, last_attempt: 7, earlier, bars: vec![bar], ..Status::default() }
@@ -238,6 +245,7 @@ fn hero(debits: Debits) -> Arc<Reservation> {
         split: vec![2, 1],
         check: "dispatch".into(),
         frozen: FROZEN,
+        provisions: false,
     };
     Arc::new(Reservation { target: Some(target), ..(*reservation()).clone() }.with_debits(debits))
 }
@@ -352,4 +360,16 @@ fn a_topology_assignment_reads_back_and_follows_replaced_nodes() {
         store(&mut workload, &admitted);
         assert_eq!(read(&workload).0, admitted);
     }
+}
+
+#[test]
+fn a_reservation_that_waits_for_an_autoscaler_says_so_and_reads_back() {
+    let mut held = (*reservation()).clone();
+    held.target.as_mut().unwrap().provisions = true;
+    let (mut workload, mut reserved) = (Workload::default(), status(Stage::Reserved(Arc::new(held))));
+    reserved.bars[0].setback = Some(Setback { failures: 2, until: Time(9) });
+    store(&mut workload, &reserved);
+    assert_eq!(read(&workload), (reserved, false));
+    let admitted = workload.condition("Admitted").unwrap();
+    assert!(admitted.status == "False" && admitted.message.contains("the autoscaler of west"), "{admitted:?}");
 }

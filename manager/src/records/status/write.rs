@@ -105,6 +105,13 @@ impl Draft {
     fn reserve(&mut self, held: &Reservation, checks: &[Check]) {
         self.hold_quota(held);
         self.status.nominated_cluster_names = held.clusters().iter().map(ToString::to_string).collect();
+        if let Some(target) = held.target.as_ref().filter(|target| target.provisions) {
+            let message = format!(
+                "No cluster has room, so it waits for the autoscaler of {} to add nodes, once any other check is Ready",
+                target.place()
+            );
+            return self.set(ADMITTED, false, "UnsatisfiedChecks", &message);
+        }
         // Dispatch alone takes a moment, and is not worth a larger write.
         if self.has(ADMITTED) || checks.len() > usize::from(held.target.is_some()) {
             self.set(ADMITTED, false, "UnsatisfiedChecks", "Not every check in status.admissionChecks is Ready");

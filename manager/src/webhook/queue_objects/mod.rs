@@ -9,7 +9,7 @@ mod workload;
 use fleetq_crds::{
     FieldError, excerpt,
     fleet::QueuePolicySpec,
-    kueue::{LocalQueueSpec, MultiKueueConfigSpec},
+    kueue::{LocalQueueSpec, MultiKueueConfigSpec, ProvisioningRequestConfigSpec},
     selector,
 };
 use serde::de::DeserializeOwned;
@@ -45,9 +45,7 @@ pub(crate) fn validate(kind: &str, old: Option<&Value>, new: &Value) -> Result<V
             queue.unsupported()
         }
         "MultiKueueConfig" => spec::<MultiKueueConfigSpec>(new)?.unsupported(),
-        "ProvisioningRequestConfig" => {
-            vec!["a ProvisioningRequestConfig has no effect: fleetq does not ask autoscalers for nodes".to_owned()]
-        }
+        "ProvisioningRequestConfig" => spec::<ProvisioningRequestConfigSpec>(new)?.unsupported(),
         // Its schema states every rule, so this is only for objects that meet no API server.
         "QueuePolicy" => {
             faults.0 = spec::<QueuePolicySpec>(new)?.faults();

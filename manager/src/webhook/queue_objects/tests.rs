@@ -125,7 +125,11 @@ fn what_has_no_effect_passes_with_a_warning() {
         ("ClusterQueue", json!({}), "no namespace may use this queue"),
         ("LocalQueue", json!({"fairSharing": {"weight": 2}}), "past use"),
         ("MultiKueueConfig", json!({"clusters": ["east"], "quotaManagement": "Automated"}), "quotaManagement"),
-        ("ProvisioningRequestConfig", json!({}), "autoscalers"),
+        (
+            "ProvisioningRequestConfig",
+            json!({"provisioningClassName": "queued", "podSetMergePolicy": "IdenticalPodTemplates"}),
+            "by itself",
+        ),
     ] {
         let warnings = validate(kind, None, &json!({"spec": spec})).unwrap();
         assert!(warnings.len() == 1 && warnings[0].contains(expected), "{kind}: {warnings:?}");

@@ -26,6 +26,7 @@ pub(super) fn unanswered(action: &Action) -> Reply {
         Action::Report { attempt, version, .. } => Reply::Report { attempt, version, result: error(fault) },
         Action::Job { attempt, .. } => Reply::Job { attempt, result: error(fault) },
         Action::Adopt(it) => Reply::Adopted { attempt: it.attempt, result: error(fault) },
+        Action::Provision { attempt, .. } => Reply::Provision { attempt, result: error(fault) },
         Action::ReadCreateFailure { attempt, .. } => Reply::CreateFailure { attempt, result: error(fault) },
         Action::Pod { attempt, uid, .. } => Reply::Pod { attempt, uid, result: error(fault) },
     }
@@ -69,6 +70,10 @@ impl World {
                 Reply::Job { attempt: attempt.clone(), result }
             }
             Action::Adopt(_) => unreachable!("no scenario begins under MultiKueue"),
+            // No worker here has an autoscaler.
+            Action::Provision { attempt, .. } => {
+                Reply::Provision { attempt: attempt.clone(), result: error(Fault::NotFound) }
+            }
             Action::ReadCreateFailure { attempt, .. } => {
                 Reply::CreateFailure { attempt: attempt.clone(), result: Ok(None) }
             }

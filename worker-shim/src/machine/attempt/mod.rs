@@ -12,6 +12,7 @@ mod nodes;
 mod plan;
 mod pods;
 mod progress;
+mod provisioning;
 mod quota;
 mod report;
 mod room;
@@ -37,6 +38,7 @@ use job::JobTrack;
 use plan::Plan;
 use pods::Pods;
 use progress::MissingPods;
+use provisioning::Filing;
 use report::Report;
 use start::{Halt, Inquiry};
 use stop::Ending;
@@ -81,6 +83,7 @@ pub(super) struct Attempt {
     /// Its pods ran under an earlier shim, so those that are missing have ended rather than not begun.
     inherited: bool,
     inquiry: Inquiry,
+    filing: Filing,
     ending: Option<Ending>,
     job: JobTrack,
     pods: Pods,
@@ -295,6 +298,7 @@ impl Attempt {
         }
         if self.ending.is_some() {
             self.wind_down(turn);
+            self.withdraw_request(turn);
         }
         self.standing = match &self.ending {
             Some(ending) if ending.settled => Standing::Over,

@@ -124,6 +124,7 @@ impl Plan {
             overlay(template, json!({"metadata": {"labels": labels}, "spec": {"schedulingGates": gates}}));
             pod::set_variable(template, ATTEMPT_VARIABLE, &spec.attempt.to_string());
             pod::set_variable(template, CLUSTER_VARIABLE, &spec.cluster);
+            super::provisioning::consume(template, set, spec, name);
             // It is capped here, since the job's controller and the garbage collector delete pods too.
             if PodNeeds::from_template(template).is_ok_and(|pod| pod.grace_seconds() > grace_cap(spec)) {
                 overlay(template, json!({"spec": {"terminationGracePeriodSeconds": grace_cap(spec)}}));

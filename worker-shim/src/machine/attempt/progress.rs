@@ -82,7 +82,11 @@ impl Attempt {
         }
         let stored = &self.report.stored;
         let status = match self.stage {
-            Stage::Held => AssignmentStatus { phase: Some(Phase::Accepted), ..AssignmentStatus::default() },
+            Stage::Held => AssignmentStatus {
+                phase: Some(Phase::Accepted),
+                provisioned: self.provisioned(),
+                ..AssignmentStatus::default()
+            },
             Stage::Booked if self.shows_hold() => AssignmentStatus::default(),
             Stage::Started => {
                 let running = self.pods.have_run || stored.phase == Some(Phase::Running);

@@ -76,9 +76,11 @@ impl Attempt {
         let plan = self.plan.clone().ok_or(Halt::Wait)??;
         if self.stage == Stage::Checking {
             self.check(&plan, cluster, others, turn)?;
+            self.file_request(&plan, turn)?;
             self.stage = if self.is_on_hold() { Stage::Held } else { Stage::Booked };
             self.inquiry = Inquiry::default();
         }
+        self.follow_autoscaler(turn)?;
         if matches!(self.job.name, Name::Doubtful(_)) {
             self.call_job(Purpose::Read, JobCall::Read, turn);
         } else if self.stage == Stage::Booked && !self.shows_hold() {
@@ -90,7 +92,8 @@ impl Attempt {
     /// Runs from the top at every turn, so that what comes from caches is current when the last answer arrives.
     fn check(&mut self, plan: &Plan, cluster: &mut Cluster, others: &Roster, turn: &mut Turn) -> Result<(), Halt> {
         plan::check_placement(&self.spec.pod_sets)?;
-        if let Some(excess) = plan.pod_sets.iter().find_map(|set| plan::excess(&set.need, &self.spec.pod_sets)) {
+        let mut placed = plan.pod_sets.iter().filter(|_| self.awaited_request().is_none());
+        if let Some(excess) = placed.find_map(|set| plan::excess(&set.need, &self.spec.pod_sets)) {
             let message = format!("{}: {excess}; book all that the manifest asks for", self.key);
             return Err(Verdict::refused(EXCEEDS_PLACEMENT, message).into());
         }

@@ -10,6 +10,7 @@ mod objects;
 mod parts;
 mod pinning;
 mod progress;
+mod provisioning;
 mod reclaiming;
 mod rig;
 mod starting;

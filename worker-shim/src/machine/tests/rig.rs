@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::objects::{node, with};
 use crate::machine::{
-    Action, AllowList, Answer, CallError, Fault, JobCall, Millis, Observation, PodCall, Question, Reply, Shim,
+    Action, AllowList, Answer, CallError, Fault, JobCall, Millis, Observation, PodCall, ProvisionCall, Question, Reply,
+    Shim,
 };
-use crate::records::{Assignment, Footprint, Job, NodeView, PodView, Slice};
+use crate::records::{Assignment, Footprint, Job, NodeView, PodView, RequestStatus, Slice};
 
 pub(super) const START: Millis = 1_800_000_000_000;
 
@@ -29,6 +30,7 @@ pub(super) struct Rig {
     pub(super) slices: BTreeMap<String, (i64, CapacitySliceSpec)>,
     pub(super) nodes: BTreeMap<String, Value>,
     pub(super) pods: BTreeMap<String, Value>,
+    pub(super) requests: BTreeMap<String, Value>,
     pub(super) beat: HeartbeatSpec,
     /// As they are stored, by name.
     echoes: BTreeMap<String, (i64, Echo)>,
@@ -63,6 +65,7 @@ impl Rig {
             slices: BTreeMap::new(),
             nodes: (0..nodes).map(|n| format!("n{n}")).map(|name| (name.clone(), node(&name))).collect(),
             pods: BTreeMap::new(),
+            requests: BTreeMap::new(),
             beat: HeartbeatSpec::default(),
             echoes: BTreeMap::new(),
             limit_range: None,
@@ -139,6 +142,7 @@ impl Rig {
             Action::Report { attempt, version, .. } => Reply::Report { attempt, version, result: error(fault, why) },
             Action::Job { attempt, .. } => Reply::Job { attempt, result: error(fault, why) },
             Action::Adopt(it) => Reply::Adopted { attempt: it.attempt, result: error(fault, why) },
+            Action::Provision { attempt, .. } => Reply::Provision { attempt, result: error(fault, why) },
             Action::ReadCreateFailure { attempt, .. } => Reply::CreateFailure { attempt, result: error(fault, why) },
             Action::Pod { attempt, uid, .. } => Reply::Pod { attempt, uid, result: error(fault, why) },
         };
@@ -180,6 +184,14 @@ impl Rig {
             }
             Action::Job { attempt, key, call } => Reply::Job { attempt, result: self.call_job(&key.name, call) },
             Action::Adopt(it) => self.sweep(it),
+            Action::Provision { attempt, call, .. } => {
+                match call {
+                    ProvisionCall::File { request, .. } => _ = self.requests.entry(attempt.clone()).or_insert(request),
+                    ProvisionCall::Delete => _ = self.requests.remove(&attempt),
+                    ProvisionCall::Read => {}
+                }
+                Reply::Provision { result: Ok(self.requests.get(&attempt).map(RequestStatus::read)), attempt }
+            }
             Action::ReadCreateFailure { attempt, .. } => Reply::CreateFailure { attempt, result: Ok(None) },
             Action::Pod { attempt, uid, .. } => Reply::Pod { attempt, uid, result: Ok(()) },
         };

@@ -1,5 +1,6 @@
 //! Plays everything around the core. Watches, requests and answers are queues that a seed interleaves.
 
+mod autoscaler;
 mod build;
 mod journal;
 mod multikueue;
@@ -14,6 +15,7 @@ mod view;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+pub(crate) use autoscaler::{Mood, autoscaling, provisioning};
 pub(crate) use build::*;
 use fleetq_core::*;
 pub(crate) use journal::{Decision, Holder, Preemption};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fleetq_core::*;
 
-use super::Conduct;
+use super::{Conduct, Mood};
 
 pub(crate) struct Held {
     pub(crate) record: AssignmentRecord,
@@ -71,6 +71,7 @@ pub(crate) struct Worker {
     pub(super) overbooked: Vec<AttemptId>,
     /// By job: the copies that MultiKueue has left here, and what adopting each would find.
     pub(crate) left: BTreeMap<Name, (Progress, Placement)>,
+    pub(crate) mood: Mood,
     pub(crate) cut: bool,
     pub(crate) shim_is_down: bool,
     pub(crate) refusal: Option<&'static str>,
@@ -147,6 +148,8 @@ impl Worker {
                 let record = &mut held.record;
                 (record.charge, record.placement, record.frozen) =
                     (new.charge.clone(), new.placement.clone(), new.frozen);
+                assert!(!new.placement.is_empty(), "{key} is started without nodes");
+                assert_eq!(record.report.provision.as_deref(), new.provision.as_ref(), "{key} forgets its request");
                 held.permitted = new.beat;
                 record.planned = new.placement.clone();
                 self.end_hold(at, Told::Run);
@@ -188,7 +191,7 @@ impl Worker {
             (Some(_), Some(_)) => Told::Hold,
             (Some(_), None) => Told::Run,
         };
-        let report = AttemptReport { told, ..AttemptReport::default() };
+        let report = AttemptReport { told, provision: new.provision.clone().map(Box::new), ..AttemptReport::default() };
         let (charge, planned, placement) = (new.charge.clone(), new.placement.clone(), new.placement.clone());
         self.held.push(Held {
             record: AssignmentRecord {
@@ -252,14 +255,21 @@ impl Worker {
 
     /// The Assignments on which the shim has something to do.
     pub(super) fn due(&self, now: Time) -> impl Iterator<Item = usize> {
-        (0..self.held.len()).filter(move |at| !self.shim_is_down && self.held[*at].task(now, self.clock(now)).is_some())
+        let is_due = move |at: &usize| {
+            self.held[*at].task(now, self.clock(now)).is_some() || self.mood != Mood::Waits && self.is_asked_by(*at)
+        };
+        (0..self.held.len()).filter(move |at| !self.shim_is_down && is_due(at))
     }
 
     /// Returns the attempt that it started, if it did.
     pub(super) fn act(&mut self, at: usize, now: Time) -> Option<AttemptId> {
         let clock = self.clock(now);
         let held = &mut self.held[at];
-        match held.task(now, clock)? {
+        let Some(task) = held.task(now, clock) else {
+            self.scale(at);
+            return None;
+        };
+        match task {
             Task::Judge if held.adopts => self.adopt(at),
             Task::Judge => return self.judge(at, now),
             Task::BeginStop => {
