@@ -14,7 +14,10 @@ kind: ClusterRole
 metadata: {name: fleetq-manager}
 rules:
   - {apiGroups: [batch], resources: [jobs, jobs/status], verbs: [get, list, watch, update]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [delete]} # only for objectRetentionPolicies
+  - apiGroups: [batch, jobset.x-k8s.io, kubeflow.org, trainer.kubeflow.org, ray.io, workload.codeflare.dev, leaderworkerset.x-k8s.io]
+    resources: [jobs, jobsets, jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs, trainjobs, rayjobs, appwrappers, leaderworkersets]
+    verbs: [delete] # only for objectRetentionPolicies
+  - {apiGroups: [""], resources: [pods], verbs: [delete]} # also to preempt a plain pod on this cluster
   - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets, jobsets/status]

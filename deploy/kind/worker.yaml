@@ -42,6 +42,7 @@ rules:
     resources: [pytorchjobs, tfjobs, jaxjobs, xgboostjobs, paddlejobs, mpijobs]
     verbs: [get, list, watch, create, patch, delete]
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes, clustertrainingruntimes], verbs: [get]}
   - {apiGroups: [ray.io], resources: [rayjobs], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [workload.codeflare.dev], resources: [appwrappers], verbs: [get, list, watch, create, patch, delete]}
   - apiGroups: [leaderworkerset.x-k8s.io]

@@ -1,7 +1,7 @@
-//! Runs Kueue's sample set-ups and its sample Job, unchanged, on our CRDs and then on Kueue's. On each
+//! Runs Kueue's sample set-ups and its sample Job, unchanged, on our CRDs and then on Kueue's. On those
 //! it also runs the samples of topology and preempts that of partial admission, since Kueue's CRDs validate every status that we write.
 //!
-//! On Kueue's CRDs it then tries every other example.
+//! It then tries every other example.
 //!
 //! `cargo run --example kueue_samples -- DATA`, where `DATA/kueue-crds` has Kueue's CRDs, `DATA/job-crds` those of the
 //! kinds of job, and `DATA/kueue-examples` the examples of Kueue's documentation.
@@ -43,6 +43,10 @@ async fn main() -> Result<()> {
             let pods = ran.map_err(|error| anyhow!("{set_up} on {whose} CRDs: {error:#}\n{}", fleet.log_tails()))?;
             println!("{set_up} on {whose} CRDs: {pods} pods ran on {cluster}, and the Job is Complete");
         }
+        // The end-to-end tests do the rest on ours.
+        if !is_last {
+            continue;
+        }
         add_halls(fleet.worker(0)).await?;
         for set_up in TOPOLOGY_SET_UPS {
             let placed = place_samples(&fleet, &examples, set_up).await;
@@ -54,17 +58,13 @@ async fn main() -> Result<()> {
         let preempted = preempt_sample(&fleet, &examples).await;
         preempted.map_err(|error| anyhow!("preemption on {whose} CRDs: {error:#}\n{}", fleet.log_tails()))?;
         println!("{PARTIAL_JOB} on {whose} CRDs: it was admitted in part, preempted and admitted again");
-        if is_last {
-            let tried = SET_UPS
-                .map(|(file, _)| file)
-                .into_iter()
-                .chain(TOPOLOGY_SET_UPS)
-                .chain(TOPOLOGY_JOBS.map(|(file, _)| file));
-            let tried: Vec<&str> = tried.chain([SAMPLE_JOB, PARTIAL_JOB]).collect();
-            others::try_all(&fleet, &data, &tried)
-                .await
-                .map_err(|error| anyhow!("{error:#}\n{}", fleet.log_tails()))?;
-        }
+        let tried = SET_UPS
+            .map(|(file, _)| file)
+            .into_iter()
+            .chain(TOPOLOGY_SET_UPS)
+            .chain(TOPOLOGY_JOBS.map(|(file, _)| file));
+        let tried: Vec<&str> = tried.chain([SAMPLE_JOB, PARTIAL_JOB]).collect();
+        others::try_all(&fleet, &data, &tried).await.map_err(|error| anyhow!("{error:#}\n{}", fleet.log_tails()))?;
     }
     Ok(())
 }

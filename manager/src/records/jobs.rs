@@ -26,6 +26,12 @@ pub(crate) fn metadata<'a>(job: &'a Value, field: &str) -> &'a str {
     job["metadata"][field].as_str().unwrap_or_default()
 }
 
+/// What the API server knows it as: itself, or a group's pods.
+pub(crate) fn objects_of<'a>(kind: &dyn JobKind, job: &'a Value) -> &'a [Value] {
+    let pods = job["spec"]["pods"].as_array().filter(|_| kind.profile().form == Form::PodGroup);
+    pods.map_or(std::slice::from_ref(job), Vec::as_slice)
+}
+
 /// Whether someone else makes its Workload.
 pub(crate) fn is_prebuilt(kind: &dyn JobKind, job: &Value) -> bool {
     kind.profile().form == Form::External || jobs::prebuilt_workload(job).is_some()

@@ -6,7 +6,7 @@ use fleetq_core::{AttemptId, JobEdit, Key, Launch, Outcome, Write, WriteResult};
 use fleetq_crds::FieldError;
 use fleetq_crds::fleet::{ATTEMPT_ANNOTATION, CLUSTER_ANNOTATION, PAUSED_ANNOTATION};
 use fleetq_crds::jobs::{self, BatchJob, Form, JobKind, MANAGER_ANNOTATIONS, Mirror};
-use fleetq_crds::kueue::{POD_SET_LABEL, STOPPING_ANNOTATION, WORKLOAD_ANNOTATION};
+use fleetq_crds::kueue::{MULTIKUEUE_CONTROLLER, POD_SET_LABEL, STOPPING_ANNOTATION, WORKLOAD_ANNOTATION};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
@@ -113,6 +113,10 @@ impl Writers<'_> {
             }
             templates::admit(kind, job, &workload, &shown)?;
             kind.settle_edits(&stored, job);
+        }
+        // A pod that Kueue dispatched lacks this, and without it would lose its gate and run here too.
+        if launch.reservation.target.is_some() && kind.profile().form.is_gated() {
+            kind.set_managed_by(job, MULTIKUEUE_CONTROLLER);
         }
         kind.set_suspended(job, false);
         let held = &launch.reservation;

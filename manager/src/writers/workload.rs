@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{Found, Writers, Writing, at_once, send};
 use crate::merge::{difference, guarded};
-use crate::records::jobs::{is_prebuilt, metadata};
+use crate::records::jobs::{is_prebuilt, metadata, objects_of};
 use crate::records::workloads::{follow_pods, follow_priority, owner_annotation};
 use crate::records::{Salvaged, status};
 
@@ -79,9 +79,7 @@ impl Writers<'_> {
         if is_group {
             workload.annotations_mut().insert(GROUP_WORKLOAD_ANNOTATION.to_owned(), "true".to_owned());
         }
-        let owners =
-            job["spec"]["pods"].as_array().filter(|_| is_group).map_or(std::slice::from_ref(&job), Vec::as_slice);
-        for owner in owners {
+        for owner in objects_of(kind, &job) {
             workload.owner_references_mut().retain(|known| known.uid != metadata(owner, "uid"));
             workload.owner_references_mut().push(OwnerReference {
                 api_version: id.api_version.to_string(),
