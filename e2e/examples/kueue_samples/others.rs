@@ -16,7 +16,7 @@ use super::{SET_UPS, TOPOLOGY_SET_UPS, kubectl};
 const FEATURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/from-multikueue.md");
 
 /// Each with the number of its Workloads, and whether those finish.
-const JOBS: [(&str, usize, bool); 17] = [
+const JOBS: [(&str, usize, bool); 18] = [
     ("appwrapper/deployment-sample.yaml", 1, true),
     ("appwrapper/leaderworkerset-sample.yaml", 1, false),
     ("appwrapper/pytorch-sample.yaml", 1, true),
@@ -32,6 +32,7 @@ const JOBS: [(&str, usize, bool); 17] = [
     ("jobs/sample-xgboostjob.yaml", 1, true),
     ("pods-kueue/kueue-pod-group.yaml", 1, true),
     ("pods-kueue/kueue-pod.yaml", 1, true),
+    ("provisioning/sample-job.yaml", 1, true),
     ("serving-workloads/sample-deployment.yaml", 3, false),
     ("serving-workloads/sample-leaderworkerset.yaml", 1, false),
 ];
@@ -40,14 +41,13 @@ const SHARED_GPUS: &str = "serving-workloads/sample-hami.yaml";
 const PROVISIONING: &str = "provisioning/provisioning-setup.yaml";
 
 /// Each with what its author is told, and its row in the table.
-const UNSUPPORTED: [(&str, &str, &str); 8] = [
+const UNSUPPORTED: [(&str, &str, &str); 7] = [
     ("admin/concurrent-admission-setup.yaml", "concurrentAdmissionPolicy has no effect", "Concurrent admission"),
     ("jobs/ray-cluster-sample.yaml", "a RayCluster is not supported", "RayCluster"),
     ("jobs/ray-job-autoscaling-sample.yaml", "autoscaling is not supported", "Ray's autoscaling"),
     ("jobs/ray-service-sample.yaml", "a RayService is not supported", "RayService"),
     ("jobs/sample-scalable-job.yaml", "elastic jobs are not supported", "Elastic jobs"),
     ("jobs/sample-sparkapplication.yaml", "a SparkApplication is not supported", "SparkApplication"),
-    ("provisioning/sample-job.yaml", "provreq.kueue.x-k8s.io/maxRunDurationSeconds", "`provreq."),
     ("serving-workloads/sample-statefulset.yaml", "a StatefulSet is not supported", "StatefulSet"),
 ];
 
@@ -170,9 +170,9 @@ async fn read_line(manager: &Cluster, file: &Path, route: &str) -> Result<()> {
 /// The only changes are more quota, and Ray's ConfigMap, which its example leaves to the reader.
 async fn run_jobs(fleet: &Fleet, examples: &Path) -> Result<()> {
     let (manager, worker) = (fleet.manager(), fleet.worker(0));
-    let quota = json!([{"name": "cpu", "nominalQuota": 99}, {"name": "memory", "nominalQuota": "99Gi"}]);
-    let groups =
-        json!([{"coveredResources": ["cpu", "memory"], "flavors": [{"name": "default-flavor", "resources": quota}]}]);
+    let covered = ["cpu", "memory", GPU];
+    let quota = covered.map(|name| json!({"name": name, "nominalQuota": if name == "memory" { "99Gi" } else { "99" }}));
+    let groups = json!([{"coveredResources": covered, "flavors": [{"name": "default-flavor", "resources": quota}]}]);
     kubectl(manager, "apply", &examples.join(SET_UPS[0].0)).await?;
     let queue = manager.patch("ClusterQueue", "cluster-queue", json!({"spec": {"resourceGroups": groups}})).await?;
     worker.create(json!({"kind": "ConfigMap", "metadata": {"name": "ray-job-code-sample"}})).await?;

@@ -70,8 +70,11 @@ impl Registrar {
     fn queue_objects_hook(&self, ca_bundle: &str) -> Value {
         let rules = [rule(kueue::GROUP, kueue::VERSION, queue_objects::RESOURCES, &["CREATE", "UPDATE"])];
         let mut hook = self.hook("queue-objects.fleetq.dev", QUEUE_OBJECTS_PATH, &rules, ca_bundle);
-        // By the time of validation, any change beyond the metadata has raised the generation.
-        hook["matchConditions"] = self.conditions("object.metadata.generation != oldObject.metadata.generation");
+        // By the time of validation, any change beyond the metadata has raised the generation. But v1beta1 carries
+        // newer fields in an annotation, and an edit of that alone raises nothing.
+        let matters =
+            "object.metadata.generation != oldObject.metadata.generation || request.requestKind.version == 'v1beta1'";
+        hook["matchConditions"] = self.conditions(matters);
         hook
     }
 

@@ -3,7 +3,7 @@
 use fleetq_client::{Client, Filter};
 use fleetq_crds::fleet::{ASSIGNMENT_LABEL, Assignment};
 use fleetq_crds::jobs::{self, JobKind};
-use fleetq_crds::kueue::{ORIGIN_LABEL, QUEUE_LABEL, WORKLOAD_ANNOTATION};
+use fleetq_crds::kueue::{ORIGIN_LABEL, PREBUILT_WORKLOAD_KEY, QUEUE_LABEL, WORKLOAD_ANNOTATION};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Resource;
@@ -12,8 +12,6 @@ use serde_json::{Value, json};
 
 use crate::machine::{Adoption, CallError, Fault, Found};
 
-/// An annotation or a label, by Kueue's version.
-const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 /// Only the worker's Kueue would take it off a pod.
 const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 const LIVE: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -51,7 +49,7 @@ pub(super) async fn sweep(client: &Client, adoption: &Adoption) -> Result<Found,
 /// A Workload's name holds a digest of its job's UID, so a namesake, or another manager's copy, does not pass.
 fn is_copy(job: &Value, adoption: &Adoption) -> bool {
     let (labels, annotations) = (&job["metadata"]["labels"], &job["metadata"]["annotations"]);
-    let is_named = [labels, annotations].iter().any(|map| map[PREBUILT_WORKLOAD] == adoption.workload);
+    let is_named = [labels, annotations].iter().any(|map| map[PREBUILT_WORKLOAD_KEY] == adoption.workload);
     match labels[ASSIGNMENT_LABEL].as_str() {
         Some(assignment) => assignment == adoption.attempt,
         None => is_named && labels[ORIGIN_LABEL].is_string(),
@@ -117,10 +115,13 @@ mod tests {
     #[test]
     fn only_the_copy_that_multikueue_made_for_this_workload_is_taken() {
         let is_taken = |labels: Value, named: &str| {
-            is_copy(&json!({"metadata": {"labels": labels, "annotations": {PREBUILT_WORKLOAD: named}}}), &adoption())
+            is_copy(
+                &json!({"metadata": {"labels": labels, "annotations": {PREBUILT_WORKLOAD_KEY: named}}}),
+                &adoption(),
+            )
         };
         assert!(is_taken(json!({ORIGIN_LABEL: "multikueue"}), "job-a-12345"));
-        assert!(is_taken(json!({ORIGIN_LABEL: "multikueue", PREBUILT_WORKLOAD: "job-a-12345"}), ""));
+        assert!(is_taken(json!({ORIGIN_LABEL: "multikueue", PREBUILT_WORKLOAD_KEY: "job-a-12345"}), ""));
         assert!(!is_taken(json!({ORIGIN_LABEL: "multikueue"}), "job-a-fffff"));
         assert!(!is_taken(json!({}), "job-a-12345"));
         assert!(!is_taken(json!({ORIGIN_LABEL: "multikueue", ASSIGNMENT_LABEL: "a-2"}), "job-a-12345"));

@@ -9,17 +9,19 @@ use fleetq_crds::{
     kueue::{
         CLUSTER_QUEUE_LABEL, EQUAL_COMPLETIONS_ANNOTATION, LOCAL_QUEUE_LABEL, MANAGED_LABEL, MAX_EXEC_TIME_LABEL,
         MIN_PARALLELISM_ANNOTATION, POD_GROUP_COUNT_ANNOTATION, POD_GROUP_INDEX_LABEL, POD_GROUP_KEY, POD_SET_LABEL,
-        PREBUILT_WORKLOAD_KEY, PRIORITY_CLASS_LABEL, QUEUE_LABEL, ROLE_ANNOTATION, WORKLOAD_ANNOTATION,
+        PREBUILT_WORKLOAD_KEY, PRIORITY_CLASS_LABEL, PROVISIONING_PARAMETER_PREFIX, QUEUE_LABEL, ROLE_ANNOTATION,
+        WORKLOAD_ANNOTATION,
     },
 };
 use serde_json::Value;
 
 /// Keys with these prefixes are addressed to fleetq.
-pub(super) const KEY_PREFIXES: [&str; 3] = ["kueue.x-k8s.io/", "fleetq.dev/", "provreq.kueue.x-k8s.io/"];
+pub(super) const KEY_PREFIXES: [&str; 3] = ["kueue.x-k8s.io/", "fleetq.dev/", PROVISIONING_PARAMETER_PREFIX];
 
 const JOB_LABELS: [&str; 5] =
     [QUEUE_LABEL, PRIORITY_CLASS_LABEL, MAX_EXEC_TIME_LABEL, MANAGED_LABEL, PREBUILT_WORKLOAD_KEY];
-const JOB_ANNOTATIONS: [&str; 6] = [
+const JOB_ANNOTATIONS: [&str; 7] = [
+    PROVISIONING_PARAMETER_PREFIX,
     PREBUILT_WORKLOAD_KEY,
     MANAGED_BY_ANNOTATION,
     MAX_CLUSTERS_ANNOTATION,
@@ -34,8 +36,7 @@ const POD_ANNOTATIONS: [&str; 3] = [POD_GROUP_KEY, POD_GROUP_COUNT_ANNOTATION, R
 const TEMPLATE_LABELS: [&str; 4] = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, QUEUE_LABEL];
 
 /// The start of a key, and what happens in place of what it asks for.
-const UNSUPPORTED: [(&str, &str); 8] = [
-    ("provreq.", "a job's own parameters are not supported; put them in the worker's ProvisioningRequestConfig"),
+const UNSUPPORTED: [(&str, &str); 7] = [
     ("kueue.x-k8s.io/elastic-job", "elastic jobs are not supported, so a change of size stops and requeues the job"),
     ("kueue.x-k8s.io/pod-group-fast-admission", "this is not supported, so the group waits for all its pods"),
     ("kueue.x-k8s.io/pod-group-serving", "this is not supported, so the group ends when one of its pods fails"),
@@ -71,17 +72,22 @@ fn of_metadata(object: &Value, path: &str, heeded_labels: &[&str], heeded_annota
     for (field, heeded) in [("labels", heeded_labels), ("annotations", heeded_annotations)] {
         let keys = object["metadata"][field].as_object().into_iter().flat_map(|map| map.keys().map(String::as_str));
         let unheeded =
-            keys.filter(|key| KEY_PREFIXES.iter().any(|ours| key.starts_with(ours)) && !heeded.contains(key));
+            keys.filter(|key| KEY_PREFIXES.iter().any(|ours| key.starts_with(ours)) && !is_among(key, heeded));
         found.extend(unheeded.map(|key| format!("{path}metadata.{field}[{key}]: {}", consequence(key))));
     }
     found
+}
+
+/// An entry that ends in a slash stands for every key with that prefix.
+fn is_among(key: &str, entries: &[&str]) -> bool {
+    entries.iter().any(|entry| key == *entry || entry.ends_with('/') && key.starts_with(entry))
 }
 
 fn consequence(key: &str) -> &'static str {
     match UNSUPPORTED.iter().find(|(start, _)| key.starts_with(start)) {
         Some((_, consequence)) => consequence,
         None if JOB_LABELS.contains(&key) => "this has no effect here; make it a label of the job",
-        None if JOB_ANNOTATIONS.contains(&key) => "this has no effect here; make it an annotation of the job",
+        None if is_among(key, &JOB_ANNOTATIONS) => "this has no effect here; make it an annotation of the job",
         None if BATCH_ANNOTATIONS.contains(&key) => "this has no effect here; make it an annotation of a batch/v1 Job",
         None if TOPOLOGY_ANNOTATIONS.contains(&key) => {
             "this has no effect here; make it an annotation of the pod template"

@@ -111,7 +111,11 @@ async fn live(t: &Tenant<'_>) -> Result<()> {
     try_join_all(samples.iter().map(|sample| assert_counted_and_ranked(t, sample, &booked))).await?;
     wait_usage(t, 0, samples.len().try_into()?, &(NODES * 8).to_string()).await?;
     t.wait("Pod", "member-9", |pod| pod["status"]["phase"] == "Running").await?;
-    t.wait_true("PyTorchJob", "torch", "Running").await?;
+    let own = t.wait_true("PyTorchJob", "torch", "Running").await?;
+    for job in [own, t.on(first).get("PyTorchJob", "torch").await?] {
+        let pod = &job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"];
+        assert_eq!(pod[samples::NEWER_FIELD], json!({"kept": true}));
+    }
     assert_eq!(t.all_runs().iter().filter(|run| run.cluster == t.manager().name()).count(), 0);
 
     let high = workload_class(t, "high", 100).await?;

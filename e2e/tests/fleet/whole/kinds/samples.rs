@@ -4,6 +4,8 @@ use fleetq_lab::{GPU, RACK_LABEL, RUN_SECONDS};
 use serde_json::{Value, json};
 
 pub(super) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+/// A field of pods that neither fleetq nor these API servers know.
+pub(super) const NEWER_FIELD: &str = "fromANewerKubernetes";
 
 pub(super) struct Sample {
     pub(super) name: &'static str,
@@ -77,6 +79,7 @@ fn kubeflow(
     first: &str,
 ) -> Sample {
     let mut types = json!({"Worker": {"replicas": 2, "template": template(8)}});
+    types["Worker"]["template"]["spec"][NEWER_FIELD] = json!({"kept": true});
     if !first.is_empty() {
         types[first] = json!({"template": template(0)});
     }
