@@ -48,6 +48,8 @@ rules:
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]
     verbs: [get, list, watch, create, patch, delete]
+  # AppWrapper's webhook asks whether the shim may create each kind that is wrapped.
+  - {apiGroups: ["", apps, ray.io], resources: [configmaps, services, deployments, statefulsets, rayclusters, rayservices], verbs: [create]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}

@@ -6,13 +6,15 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::status::{self, true_condition};
-use super::{Finish, JobKind, Outcome, Profile, Ranks, Role, role};
+use super::{Finish, JobKind, Outcome, Profile, Ranks, Role, copy, ray, role};
 use crate::FieldError;
-use crate::raw::{items, object_at};
+use crate::raw::{items, object_at, remove_keys};
 
 const DEPLOYED: &str = "ResourcesDeployed";
 /// What the operator adds to a component's pods.
 const INFOS: &str = "podSetInfos";
+/// The operator's webhook on each cluster names the creator in these, and lets nobody change them.
+const CREATOR_LABELS: [&str; 2] = ["workload.codeflare.dev/user", "workload.codeflare.dev/userid"];
 /// Leaves room for a dash and two digits.
 const LONGEST_STEM: usize = 60;
 
@@ -37,7 +39,13 @@ impl JobKind for AppWrapper {
         let mut roles = Vec::new();
         for (index, component) in components(job).iter().enumerate() {
             let path = format!("/spec/components/{index}");
-            for role in of_component(component).map_err(|fault| fault.under(&role::field(&path)))? {
+            let own = of_component(component).map_err(|fault| fault.under(&role::field(&path)))?;
+            let mut templates = role::templates_in(&component["template"], "/template").into_iter();
+            if let Some((pointer, _)) = templates.find(|(at, _)| own.iter().all(|role| role.pointer != *at)) {
+                let problem = "these pods would have neither quota nor nodes; list them in the component's podSets";
+                return Err(FieldError::new(role::field(&(path + &pointer)), problem));
+            }
+            for role in own {
                 roles.push(Role {
                     name: format!("{stem}-{}", roles.len()),
                     pointer: path.clone() + &role.pointer,
@@ -89,6 +97,12 @@ impl JobKind for AppWrapper {
         objects.filter_map(|object| object["kind"].as_str().zip(object["metadata"]["name"].as_str())).collect()
     }
 
+    fn copy_for_worker(&self, job: &Value) -> Value {
+        let mut copy = copy::for_worker(self, job);
+        remove_keys(&mut copy, "/metadata", "labels", &CREATOR_LABELS);
+        copy
+    }
+
     fn has_live_pods(&self, job: &Value) -> bool {
         ["QuotaReserved", DEPLOYED].iter().any(|kind| true_condition(&job["status"], kind).is_some())
     }
@@ -130,6 +144,7 @@ fn of_component(component: &Value) -> Result<Vec<Role>, FieldError> {
     let found = match (text("kind"), super::find(text("apiVersion"), text("kind"))) {
         ("Deployment" | "StatefulSet", _) => role::count(object, "/spec/replicas", 1)
             .map(|count| vec![Role::new("", "/spec/template", count, Ranks::default())]),
+        ("RayCluster", _) => ray::cluster_roles(object, "/spec"),
         ("AppWrapper", _) | (_, None) => Ok(Vec::new()),
         (_, Some(kind)) => kind.roles(object),
     };

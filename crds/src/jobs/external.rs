@@ -53,8 +53,7 @@ impl JobKind for External {
 
     /// A template belongs to the first pod set whose containers have the same names and images.
     fn roles(&self, job: &Value) -> Result<Vec<Role>, FieldError> {
-        let mut templates = Vec::new();
-        find_templates(&job["spec"], "/spec", &mut templates);
+        let mut templates = role::templates_in(&job["spec"], "/spec");
         let mut roles = Vec::new();
         for (index, set) in items(&job[CONTEXT]).iter().enumerate() {
             let name = set["name"].as_str().unwrap_or("main");
@@ -107,22 +106,4 @@ impl JobKind for External {
 
 fn containers(template: &Value) -> impl Iterator<Item = [&Value; 2]> {
     items(&template["spec"]["containers"]).iter().map(|container| [&container["name"], &container["image"]])
-}
-
-/// The JSON parser has limited the depth.
-fn find_templates<'a>(value: &'a Value, pointer: &str, found: &mut Vec<(String, &'a Value)>) {
-    match value {
-        _ if value["spec"]["containers"].is_array() => found.push((pointer.to_owned(), value)),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                find_templates(field, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), found);
-            }
-        }
-        Value::Array(list) => {
-            for (index, item) in list.iter().enumerate() {
-                find_templates(item, &format!("{pointer}/{index}"), found);
-            }
-        }
-        _ => {}
-    }
 }

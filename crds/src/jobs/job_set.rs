@@ -6,12 +6,13 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::status::{self, counter};
-use super::{JobKind, Outcome, Profile, Ranks, Role, batch, role};
+use super::{JobKind, Outcome, Profile, Ranks, Role, batch, role, topology};
 use crate::FieldError;
 use crate::fleet::{MAX_CLUSTERS_ANNOTATION, Part};
 use crate::raw::{items, object_at};
 
 const JOB_INDEX_LABEL: &str = "jobset.sigs.k8s.io/job-index";
+const EXCLUSIVE_ANNOTATION: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 const CHILDREN: &str = "replicatedJobsStatus";
 
 #[derive(Debug)]
@@ -46,11 +47,25 @@ impl JobKind for JobSet {
         items(&job["status"][CHILDREN]).iter().any(|jobs| counter(jobs, "active") > 0)
     }
 
+    /// Jobs that wait for earlier ones to complete have no pods yet, and need none.
     fn pods_ready(&self, job: &Value) -> bool {
-        let wanted = items(&job["spec"]["replicatedJobs"]).iter().map(|jobs| jobs["replicas"].as_i64().unwrap_or(1));
-        let had =
-            items(&job["status"][CHILDREN]).iter().map(|jobs| counter(jobs, "ready") + counter(jobs, "succeeded"));
-        had.sum::<i64>() >= wanted.fold(0, i64::saturating_add)
+        let (mut incomplete, mut waiting) = (Vec::new(), Vec::new());
+        items(&job["spec"]["replicatedJobs"]).iter().all(|jobs| {
+            let (name, wanted) = (&jobs["name"], jobs["replicas"].as_i64().unwrap_or(1));
+            let status = items(&job["status"][CHILDREN]).iter().find(|it| it["name"] == *name).unwrap_or(&Value::Null);
+            let waits = items(&jobs["dependsOn"]).iter().any(|on| {
+                waiting.contains(&&on["name"]) || on["status"] == "Complete" && incomplete.contains(&&on["name"])
+            });
+            waiting.extend(waits.then_some(name));
+            incomplete.extend((counter(status, "succeeded") < wanted).then_some(name));
+            waits || counter(status, "ready").saturating_add(counter(status, "succeeded")) >= wanted
+        })
+    }
+
+    fn faults(&self, job: &Value) -> Vec<FieldError> {
+        let children = 0..items(&job["spec"]["replicatedJobs"]).len();
+        let places = children.map(|index| format!("/spec/replicatedJobs/{index}/template")).chain([String::new()]);
+        places.filter_map(|place| topology::rival_fault(self, job, &place, EXCLUSIVE_ANNOTATION)).collect()
     }
 
     /// A restart runs the Jobs that have succeeded again, so a JobSet that may restart gives nothing back.

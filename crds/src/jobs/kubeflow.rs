@@ -83,7 +83,8 @@ impl JobKind for Kubeflow {
             let path = format!("/spec/{}/{name}", self.replicas);
             // A launcher that is a worker too takes the first number.
             let first = u32::from(job["spec"]["runLauncherAsWorker"] == true && self.types[order] == "Worker");
-            let count = role::count(job, &format!("{path}/replicas"), 1)?;
+            let is_mpi_worker = self.profile.kind == MPI.profile.kind && self.types[order] == "Worker";
+            let count = role::count(job, &format!("{path}/replicas"), u32::from(!is_mpi_worker))?;
             Ok((order, Role::new(name, path + "/template", count, Ranks { first, ..Ranks::by(INDEX_LABEL) })))
         };
         let names = job["spec"][self.replicas].as_object().into_iter().flat_map(serde_json::Map::keys);

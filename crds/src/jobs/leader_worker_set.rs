@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::status::counter;
-use super::{Finish, Form, JobKind, JobPodSet, Profile, Ranks, Role, role};
+use super::{Finish, Form, JobKind, JobPodSet, Profile, Ranks, Role, role, topology};
 use crate::kueue::{
     GROUP_NAME_ANNOTATION, REQUIRED_TOPOLOGY_ANNOTATION, SLICE_SIZE_ANNOTATION, SLICE_TOPOLOGY_ANNOTATION,
 };
@@ -16,6 +16,8 @@ const WORKER: &str = "/spec/leaderWorkerTemplate/workerTemplate";
 const REPLICAS: &str = "/spec/replicas";
 const REPLICA_LABEL: &str = "leaderworkerset.sigs.k8s.io/group-index";
 const INDEX_LABEL: &str = "leaderworkerset.sigs.k8s.io/worker-index";
+const EXCLUSIVE_ANNOTATIONS: [&str; 2] =
+    ["leaderworkerset.sigs.k8s.io/exclusive-topology", "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"];
 
 #[derive(Debug)]
 pub(super) struct LeaderWorkerSet;
@@ -64,6 +66,10 @@ impl JobKind for LeaderWorkerSet {
             require_of_each_replica(&mut set.template, set.count / replicas);
         }
         Ok(sets)
+    }
+
+    fn faults(&self, job: &Value) -> Vec<FieldError> {
+        EXCLUSIVE_ANNOTATIONS.iter().filter_map(|key| topology::rival_fault(self, job, "", key)).collect()
     }
 
     fn has_live_pods(&self, job: &Value) -> bool {

@@ -34,21 +34,7 @@ impl JobKind for RayJob {
             let problem = "a job on an existing RayCluster has no pods to queue; give it a rayClusterSpec instead";
             return Err(FieldError::new("spec.clusterSelector", problem));
         }
-        let mut roles = vec![Role::new("head", HEAD, 1, Ranks::default())];
-        for (index, group) in items(&spec["rayClusterSpec"]["workerGroupSpecs"]).iter().enumerate() {
-            let path = format!("/spec/rayClusterSpec/workerGroupSpecs/{index}");
-            let count = |field: &str, default| role::count(job, &format!("{path}/{field}"), default);
-            let replicas = count("replicas", 0)?.max(count("minReplicas", 0)?).min(count("maxReplicas", u32::MAX)?);
-            let (replicas, hosts) =
-                (if group["suspend"] == true { 0 } else { replicas }, count("numOfHosts", 1)?.max(1));
-            let pods = role::product(replicas, hosts, &format!("{path}/replicas"))?;
-            let ranks = if hosts > 1 {
-                Ranks::by(HOST_LABEL).in_groups(REPLICA_LABEL, replicas)
-            } else {
-                Ranks::by(REPLICA_LABEL)
-            };
-            roles.push(Role::new(group["groupName"].as_str().unwrap_or_default(), path + "/template", pods, ranks));
-        }
+        let mut roles = cluster_roles(job, "/spec/rayClusterSpec")?;
         if submits_from_a_job(job) {
             roles.push(Role::new("submitter", format!("/spec/{SUBMITTER}"), 1, Ranks::default()));
         }
@@ -62,7 +48,14 @@ impl JobKind for RayJob {
         if let Some(Value::Array(containers)) = job.pointer_mut(&format!("{HEAD}/spec/containers")) {
             containers.extend(sidecar);
         }
-        role::pod_sets(&job, &self.roles(&job)?)
+        let roles = self.roles(&job)?;
+        let collector = collector_container(&job);
+        for role in roles.iter().filter(|role| !role.pointer.ends_with(SUBMITTER)) {
+            if let Some(Value::Array(containers)) = job.pointer_mut(&format!("{}/spec/containers", role.pointer)) {
+                containers.extend(collector.clone());
+            }
+        }
+        role::pod_sets(&job, &roles)
     }
 
     fn edit_templates(&self, job: &mut Value, edit: &mut dyn FnMut(&str, &mut Value)) {
@@ -80,7 +73,12 @@ impl JobKind for RayJob {
                            remove this, and set each group's replicas";
             FieldError::new("spec.rayClusterSpec.enableInTreeAutoscaling", problem)
         });
-        stays.into_iter().chain(scales).collect()
+        let waits = (spec["submissionMode"] == "InteractiveMode").then(|| {
+            let problem = "InteractiveMode is not supported, since such a job can be neither suspended nor started \
+                           again by itself; remove this, and give the job an entrypoint";
+            FieldError::new("spec.submissionMode", problem)
+        });
+        [stays, scales, waits].into_iter().flatten().collect()
     }
 
     fn has_live_pods(&self, job: &Value) -> bool {
@@ -124,6 +122,24 @@ impl JobKind for RayJob {
     }
 }
 
+/// The head and the worker groups of the cluster whose spec is at this pointer.
+pub(super) fn cluster_roles(job: &Value, cluster: &str) -> Result<Vec<Role>, FieldError> {
+    let mut roles = vec![Role::new("head", format!("{cluster}/headGroupSpec/template"), 1, Ranks::default())];
+    for (index, group) in
+        job.pointer(&format!("{cluster}/workerGroupSpecs")).map(items).unwrap_or_default().iter().enumerate()
+    {
+        let path = format!("{cluster}/workerGroupSpecs/{index}");
+        let count = |field: &str, default| role::count(job, &format!("{path}/{field}"), default);
+        let replicas = count("replicas", 0)?.max(count("minReplicas", 0)?).min(count("maxReplicas", u32::MAX)?);
+        let (replicas, hosts) = (if group["suspend"] == true { 0 } else { replicas }, count("numOfHosts", 1)?.max(1));
+        let pods = role::product(replicas, hosts, &format!("{path}/replicas"))?;
+        let ranks =
+            if hosts > 1 { Ranks::by(HOST_LABEL).in_groups(REPLICA_LABEL, replicas) } else { Ranks::by(REPLICA_LABEL) };
+        roles.push(Role::new(group["groupName"].as_str().unwrap_or_default(), path + "/template", pods, ranks));
+    }
+    Ok(roles)
+}
+
 fn submits_from_a_job(job: &Value) -> bool {
     matches!(job["spec"]["submissionMode"].as_str(), None | Some("" | "K8sJobMode"))
 }
@@ -141,4 +157,12 @@ fn submitter_container(job: &Value) -> Value {
     let resources = json!({"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}});
     let image = job.pointer(&format!("{HEAD}/spec/containers/0/image"));
     json!({"name": "ray-job-submitter", "image": image, "resources": resources})
+}
+
+/// The one that KubeRay adds to each pod of a cluster that has a history server.
+fn collector_container(job: &Value) -> Option<Value> {
+    let options = job.pointer("/spec/rayClusterSpec/historyServerOptions/collectorOptions")?.as_object()?;
+    let usual = json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "200m", "memory": "256Mi"}});
+    let resources = options.get("resources").unwrap_or(&usual);
+    Some(json!({"name": "ray-history-collector", "image": options.get("image"), "resources": resources}))
 }

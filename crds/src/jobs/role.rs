@@ -83,6 +83,18 @@ pub(super) fn pods_at_once(job: &Value, pointer: &str) -> Result<u32, FieldError
     Ok(count(job, &format!("{pointer}/completions"), parallelism)?.min(parallelism))
 }
 
+/// Each pod template under a value, with its pointer. The JSON parser has limited the depth.
+pub(super) fn templates_in<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
+    let under =
+        |step: &str, inner| templates_in(inner, &format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1")));
+    match value {
+        _ if value["spec"]["containers"].is_array() => vec![(pointer.to_owned(), value)],
+        Value::Object(fields) => fields.iter().flat_map(|(key, field)| under(key, field)).collect(),
+        Value::Array(list) => list.iter().enumerate().flat_map(|(at, item)| under(&at.to_string(), item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
 pub(super) fn pod_sets(job: &Value, roles: &[Role]) -> Result<Vec<JobPodSet>, FieldError> {
     if !(1..=MOST_POD_SETS).contains(&roles.len()) {
         let problem = format!("the job has {} pod templates; give it 1 to {MOST_POD_SETS}", roles.len());

@@ -98,6 +98,14 @@ fn each_kind_has_the_pods_that_its_operator_makes() {
     let mut with_sidecar = ray_job();
     with_sidecar["spec"]["submissionMode"] = json!("SidecarMode");
     assert_eq!(sets(kind("RayJob"), &with_sidecar), expect(&[("head", 1, 1500), ("tpus", 8, 2000)]));
+    let mut with_history = ray_job();
+    with_history["spec"]["rayClusterSpec"]["historyServerOptions"] = json!({"collectorOptions": {}});
+    assert_eq!(
+        sets(kind("RayJob"), &with_history),
+        expect(&[("head", 1, 1050), ("tpus", 8, 2050), ("submitter", 1, 500)])
+    );
+    let uncounted = json!({"spec": {"mpiReplicaSpecs": {"Launcher": {"template": template("1")}, "Worker": {"template": template("2")}}}});
+    assert_eq!(sets(kind("MPIJob"), &uncounted), expect(&[("launcher", 1, 1000), ("worker", 0, 2000)]));
     for (is_node, expected) in
         [(true, [("launcher", 1, 3000), ("node", 3, 3000)]), (false, [("launcher", 1, 3000), ("node", 4, 1000)])]
     {
@@ -224,6 +232,12 @@ fn a_train_jobs_variables_go_where_its_operator_takes_them() {
     kind("TrainJob").seal(&mut job);
     assert_eq!(job["spec"]["trainer"]["env"], json!([{"name": "MINE", "value": "1"}, {"name": "OURS", "value": "2"}]));
     assert!(!job["spec"]["runtimePatches"].to_string().contains("OURS"));
+    let mut fetching = train_job(&json!({}), &["node", "fetch"]);
+    let step = &mut fetching[CONTEXT]["template"]["spec"]["replicatedJobs"][1]["template"]["spec"]["template"];
+    step["spec"]["containers"][0]["name"] = json!("model-initializer");
+    kind("TrainJob").edit_templates(&mut fetching, &mut |_, template| pod::set_variable(template, "OURS", "2"));
+    kind("TrainJob").seal(&mut fetching);
+    assert_eq!(fetching["spec"].get("initializer"), None);
     set_context(&mut job, None);
     assert!(
         kind("TrainJob")
@@ -290,4 +304,77 @@ fn no_pod_hides_behind_a_smaller_one_of_its_role() {
     assert_ne!(PodGroup::role_of(&large), PodGroup::role_of(&member("a", 1, "Pending", None)));
     let group = Groups::of([member("a", 1, "Pending", None), large]).remove(0);
     assert!(PodGroup.pod_sets(&group).unwrap_err().problem.contains("pod \"b\" has the same role and other requests"));
+}
+
+#[test]
+fn pods_of_one_role_need_the_same_nodes() {
+    let mut picky = member("b", 2, "Pending", None);
+    picky["spec"]["nodeSelector"] = json!({"gpu": "h100"});
+    let group = Groups::of([member("a", 1, "Pending", None), picky]).remove(0);
+    assert!(PodGroup.faults(&group)[0].problem.contains("pod \"b\" needs other nodes"));
+}
+
+#[test]
+fn every_pod_template_in_a_wrapper_is_charged_or_the_wrapper_is_refused() {
+    let (kind, cluster) = (kind("AppWrapper"), ray_job()["spec"]["rayClusterSpec"].take());
+    let wrapping = |object: Value| json!({"spec": {"components": [{"template": job_set()}, {"template": object}]}});
+    let inferred = wrapping(json!({"kind": "RayCluster", "spec": cluster}));
+    assert_eq!(sets(kind, &inferred), expect(&[("pods-0", 6, 1000), ("pods-1", 1, 1000), ("pods-2", 8, 2000)]));
+
+    let mut job = wrapping(json!({"kind": "Study", "spec": {"first": template("1"), "second": template("2")}}));
+    for (listed, field) in [("first", "spec.first"), ("second", "spec.second")] {
+        assert_eq!(kind.pod_sets(&job).unwrap_err().field, format!("spec.components[1].template.{field}"));
+        let component = &mut job["spec"]["components"][1];
+        let mut declared = component["podSets"].as_array().cloned().unwrap_or_default();
+        declared.push(json!({"path": format!("template.spec.{listed}")}));
+        component["podSets"] = declared.into();
+    }
+    assert_eq!(sets(kind, &job).len(), 3);
+    job["metadata"] = json!({"labels": {"workload.codeflare.dev/user": "someone", "team": "a"}});
+    assert_eq!(kind.copy_for_worker(&job)["metadata"]["labels"], json!({"team": "a"}));
+}
+
+#[test]
+fn a_job_in_stages_is_ready_when_the_stage_that_runs_is() {
+    let after = |name, earlier, status| json!({"name": name, "dependsOn": [{"name": earlier, "status": status}]});
+    let stages = json!([{"name": "fetch"}, after("train", "fetch", "Complete"), after("watch", "train", "Ready")]);
+    let (ready, starting, done) = (json!({"active": 1, "ready": 1}), json!({"active": 1}), json!({"succeeded": 1}));
+    let none = json!({});
+    for (statuses, is_ready) in [
+        ([&starting, &none, &none], false),
+        ([&ready, &none, &none], true),
+        ([&done, &none, &none], false),
+        ([&done, &ready, &starting], false),
+        ([&done, &ready, &ready], true),
+    ] {
+        let mut statuses = statuses.map(Value::clone);
+        for (status, name) in statuses.iter_mut().zip(["fetch", "train", "watch"]) {
+            status["name"] = json!(name);
+        }
+        let job = json!({"spec": {"replicatedJobs": stages}, "status": {"replicatedJobsStatus": statuses, "jobsStatus": statuses}});
+        assert_eq!([kind("JobSet"), kind("TrainJob")].map(|kind| kind.pods_ready(&job)), [is_ready; 2], "{job}");
+    }
+}
+
+#[test]
+fn what_an_operator_would_do_against_the_queue_is_refused() {
+    let fields = |name, mut job: Value, is_dispatched| -> Vec<String> {
+        if is_dispatched {
+            kind(name).set_managed_by(&mut job, "kueue.x-k8s.io/multikueue");
+        }
+        kind(name).faults(&job).into_iter().map(|fault| fault.field).collect()
+    };
+    let (mut set, mut servers, mut ray) = (job_set(), servers(None), ray_job());
+    let key = "alpha.jobset.sigs.k8s.io/exclusive-topology";
+    set["spec"]["replicatedJobs"][0]["template"]["metadata"] = json!({"annotations": {key: "rack"}});
+    assert_eq!(
+        fields("JobSet", set.clone(), true),
+        [format!("spec.replicatedJobs[0].template.metadata.annotations[{key}]")]
+    );
+    assert!(fields("JobSet", set, false).is_empty());
+    let key = "leaderworkerset.sigs.k8s.io/exclusive-topology";
+    servers["metadata"] = json!({"annotations": {key: "rack"}});
+    assert_eq!(fields("LeaderWorkerSet", servers, true), [format!("metadata.annotations[{key}]")]);
+    (ray["spec"]["shutdownAfterJobFinishes"], ray["spec"]["submissionMode"]) = (json!(true), json!("InteractiveMode"));
+    assert_eq!(fields("RayJob", ray, false), ["spec.submissionMode"]);
 }

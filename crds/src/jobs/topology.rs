@@ -1,8 +1,10 @@
 //! What a pod template's annotations ask of the topology.
 
-use super::{JobPodSet, options::option};
+use serde_json::Value;
+
+use super::{JobKind, JobPodSet, options::option, role};
 use crate::kueue::{
-    GROUP_NAME_ANNOTATION, PREFERRED_TOPOLOGY_ANNOTATION, PodSetTopologyRequest,
+    GROUP_NAME_ANNOTATION, MULTIKUEUE_CONTROLLER, PREFERRED_TOPOLOGY_ANNOTATION, PodSetTopologyRequest,
     PodsetSliceRequiredTopologyConstraint as Constraint, REQUIRED_TOPOLOGY_ANNOTATION, SLICE_CONSTRAINTS_ANNOTATION,
     SLICE_SIZE_ANNOTATION, SLICE_TOPOLOGY_ANNOTATION, UNCONSTRAINED_TOPOLOGY_ANNOTATION,
 };
@@ -29,6 +31,18 @@ const EXCLUSIVE: [&[&str]; 4] = [
 /// These two are the limits of a Workload's schema.
 const LONGEST_NAME: usize = 63;
 const MOST_NESTED: usize = 3;
+
+/// An annotation, on the part of a job at `pointer`, with which its operator would keep pods off their booked nodes.
+pub(super) fn rival_fault(kind: &dyn JobKind, job: &Value, pointer: &str, key: &str) -> Option<FieldError> {
+    let is_placed = kind.managed_by(job) == Some(MULTIKUEUE_CONTROLLER);
+    job.pointer(pointer)?["metadata"]["annotations"].get(key).filter(|_| is_placed)?;
+    let field = role::field(&format!("{pointer}/metadata/annotations"));
+    let problem = format!(
+        "this is not supported, since the manager chooses the nodes; remove it, and give the pod template \
+         {SLICE_TOPOLOGY_ANNOTATION} and {SLICE_SIZE_ANNOTATION}"
+    );
+    Some(FieldError::new(format!("{field}[{key}]"), problem))
+}
 
 /// The pod set's request as its Workload states it, or `None` if it makes none and its pods are not in groups.
 /// A fault's path starts at the template.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::job_set::JobSet;
 use super::status::counter;
 use super::{CONTEXT, JobKind, JobPodSet, Profile, Role};
-use crate::raw::{items, merge_by_name, object_at};
+use crate::raw::{at, items, merge_by_name, object_at};
 use crate::{FieldError, excerpt};
 
 /// The owner of the entry of `runtimePatches` that has an admission's additions. Kueue's has the same.
@@ -116,6 +116,8 @@ impl JobKind for TrainJob {
                 moved.extend(place.and_then(|place| Some((place, object_at(container, &[]).remove("env")?))));
             }
         });
+        // The operator makes demands of the runtime for each initializer that the job names.
+        moved.retain(|(place, _)| !place.contains(&"initializer") || at(copy, place).is_object());
         for (place, variables) in moved {
             merge_by_name(object_at(copy, place).entry("env").or_insert(json!([])), &variables);
         }
@@ -125,9 +127,14 @@ impl JobKind for TrainJob {
         items(&job["status"]["jobsStatus"]).iter().any(|jobs| counter(jobs, "active") > 0)
     }
 
+    /// While one step runs, such as a download, those that have no Jobs yet are taken to wait for it.
     fn pods_ready(&self, job: &Value) -> bool {
         let all = items(&job["status"]["jobsStatus"]);
-        !all.is_empty() && all.iter().all(|jobs| counter(jobs, "ready") + counter(jobs, "succeeded") > 0)
+        let has = |jobs: &Value, fields: &[&str]| fields.iter().any(|field| counter(jobs, field) > 0);
+        let one_runs = all.iter().any(|jobs| has(jobs, &["ready"]));
+        let is_in_order =
+            |jobs| has(jobs, &["ready", "succeeded"]) || one_runs && !has(jobs, &["active", "failed", "suspended"]);
+        !all.is_empty() && all.iter().all(is_in_order)
     }
 }
 

@@ -81,6 +81,12 @@ pub fn workload_name(kind: &str, group: &str, name: &str, uid: &str) -> String {
     format!("{stem}-{}", &digest[..5])
 }
 
+/// What Kueue makes of a [`workload_name`] under its gate `ShortWorkloadNames`, if that is another name.
+pub fn short_workload_name(usual: &str) -> Option<String> {
+    let (stem, digest) = usual.rsplit_once('-').filter(|_| usual.len() > 63)?;
+    Some(format!("{}-{digest}", stem.get(..57)?))
+}
+
 #[cfg(test)]
 mod tests {
     use super::workload_name;

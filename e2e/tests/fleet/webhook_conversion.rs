@@ -98,6 +98,20 @@ fn old_manifests_run_jobs_and_come_back_as_they_were_written() {
     });
 }
 
+#[test]
+fn a_list_far_longer_than_any_object_is_converted() {
+    shared(standard(), async |t| {
+        let mut pod_sets = pod_sets();
+        pod_sets[0]["template"]["spec"]["containers"][0]["args"] = json!(["x".repeat(1 << 20)]);
+        for index in 0..8 {
+            t.create(kueue_object("Workload", &format!("w{index}"), json!({"podSets": pod_sets}))).await?;
+        }
+        let all = format!("--raw=/apis/{OLD}/namespaces/{}/workloads", t.namespace());
+        assert_eq!(t.manager().kubectl(&["get", &all]).await?.matches("podSets\":[").count(), 8);
+        Ok(())
+    });
+}
+
 /// Has the API server store Workloads as v1beta1, and waits until it does.
 async fn store_as_old(t: &Tenant<'_>, mut versions: Value) -> Result<()> {
     let sign = "this is the stored version";

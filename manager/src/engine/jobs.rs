@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use fleetq_client::Change;
-use fleetq_core::{Key, Mark, Name, Observation};
+use fleetq_core::{Key, Mark, Name, Observation, Owner};
 use fleetq_crds::jobs::{self, Form, JobKind};
-use fleetq_crds::kueue::Workload;
+use fleetq_crds::kueue::{Workload, short_workload_name};
 use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -27,6 +27,12 @@ pub(super) struct Intake {
     selected: HashSet<String>,
     /// The specs of training runtimes, by namespace, which is empty for a cluster's, and name.
     runtimes: HashMap<(String, String), Value>,
+}
+
+impl Intake {
+    pub(super) fn key_of(&self, uid: &str) -> Option<&Key> {
+        self.keys.get(uid)
+    }
 }
 
 impl Engine {
@@ -56,7 +62,7 @@ impl Engine {
             None if kind.profile().form == Form::External => {
                 self.intake.owned.get(&uid).or(self.intake.keys.get(&uid)).cloned()
             }
-            None => Some(usual.clone()),
+            None => Some(self.shortened(&usual, &uid).unwrap_or_else(|| usual.clone())),
         };
         let Some(key) = key.filter(|key| self.may_enter(key, kind, &uid)) else {
             self.intake.outside.insert(uid, (kind, job.to_string().into()));
@@ -68,6 +74,9 @@ impl Engine {
         } else {
             self.intake.keys.insert(uid.clone(), key.clone())
         };
+        if key != usual && self.core.workload(&key).is_some_and(|it| matches!(it.owner, Owner::Unsupported(_))) {
+            self.reread_workload(key.clone());
+        }
         let before = before.unwrap_or(usual);
         if before != key && self.core.job(&before).is_some_and(|known| *known.id.uid == *uid) {
             self.job_gone(&before, uid.into());
@@ -77,6 +86,12 @@ impl Engine {
         if self.core.job(&key).is_none_or(|known| known.version < seen) {
             self.observe_job(key, kind, job);
         }
+    }
+
+    /// The key of a job for which Kueue has made a Workload with a shortened name.
+    fn shortened(&self, usual: &Key, uid: &str) -> Option<Key> {
+        let short = Key::new(&*usual.namespace, short_workload_name(&usual.name)?);
+        (self.store.workloads.contains_key(&short) || self.intake.key_of(uid) == Some(&short)).then_some(short)
     }
 
     /// A job that has a Workload stays, whatever becomes of its namespace's labels. A prebuilt one serves one job.
@@ -147,8 +162,12 @@ impl Engine {
             None => {}
         }
         for owner in workload.into_iter().flat_map(Workload::owner_references) {
-            let elsewhere =
-                self.intake.keys.get(&owner.uid).filter(|old| *old != key).and_then(|old| self.store.job(old));
+            let unshortened = || {
+                let kind = jobs::find(&owner.api_version, &owner.kind).filter(|_| key.name.len() == 63)?;
+                Some(records::jobs::key(kind, &key.namespace, &owner.name, &owner.uid))
+            };
+            let old = self.intake.keys.get(&owner.uid).cloned().or_else(unshortened);
+            let elsewhere = old.filter(|old| old != key).and_then(|old| self.store.job(&old));
             if let Some((kind, job)) = self.take_outside(&owner.uid).or(elsewhere) {
                 self.job_seen(kind, job);
             }

@@ -1,8 +1,9 @@
 //! Passes Workloads and the answers to writes to the core, and keeps the store at the versions that it accepts.
 
 use fleetq_client::Change;
-use fleetq_core::{Key, Name, Observation, Owner};
-use fleetq_crds::kueue::Workload;
+use fleetq_core::{Key, Name, Observation, Owner, WorkloadRecord};
+use fleetq_crds::kueue::{JOB_UID_LABEL, Workload};
+use kube::ResourceExt;
 
 use super::Engine;
 use crate::records::{Salvaged, version, workloads};
@@ -52,9 +53,20 @@ impl Engine {
         self.follow_workload(&key, Some(&workload));
     }
 
+    /// Whether Kueue has made it a job's own: as its prebuilt Workload, or under a shortened name.
+    fn is_tied_by_kueue(&self, key: &Key, workload: &Workload) -> bool {
+        let Owner::Job { job, .. } = workloads::owner(workload, true) else { return false };
+        let was_tied = |known: &WorkloadRecord| matches!(&known.owner, Owner::Job { job: own, .. } if *own == job);
+        workload.labels().get(JOB_UID_LABEL).is_some_and(|uid| **uid == *job.uid)
+            && (self.intake.key_of(&job.uid) == Some(key) || self.core.workload(key).is_some_and(was_tied))
+    }
+
     fn observe_workload(&mut self, key: Key, workload: &Workload, is_incomplete: bool) {
         let mut record = workloads::record(workload, &self.classes);
         record.unreadable |= is_incomplete;
+        if matches!(record.owner, Owner::Unsupported(_)) && self.is_tied_by_kueue(&key, workload) {
+            record.owner = workloads::owner(workload, true);
+        }
         // Its owner's controller starts and stops the pods, so it only gets quota.
         if matches!(record.owner, Owner::Unsupported(_)) && self.external_owner(workload).is_some() {
             record.owner = Owner::None;
@@ -74,10 +86,14 @@ impl Engine {
     pub(super) fn reread_workloads(&mut self, namespace: Option<&str>) {
         let concerned = self.store.workloads.keys().filter(|key| namespace.is_none_or(|only| *key.namespace == *only));
         for key in concerned.cloned().collect::<Vec<Key>>() {
-            if let Some(workload) = self.store.workload(&key) {
-                let is_incomplete = self.core.workload(&key).is_some_and(|known| known.unreadable);
-                self.observe_workload(key, &workload, is_incomplete);
-            }
+            self.reread_workload(key);
+        }
+    }
+
+    pub(super) fn reread_workload(&mut self, key: Key) {
+        if let Some(workload) = self.store.workload(&key) {
+            let is_incomplete = self.core.workload(&key).is_some_and(|known| known.unreadable);
+            self.observe_workload(key, &workload, is_incomplete);
         }
     }
 }

@@ -50,7 +50,7 @@ pub(crate) fn record(workload: &Workload, classes: &Classes) -> WorkloadRecord {
         created: metadata.creation_timestamp.as_ref().map(|at| time(at.0)).unwrap_or_default(),
         deleting: metadata.deletion_timestamp.is_some(),
         has_finalizer: workload.finalizers().iter().any(|finalizer| finalizer == IN_USE_FINALIZER),
-        owner: owner(workload),
+        owner: owner(workload, workload.annotations().contains_key(PREBUILT_ANNOTATION)),
         may_preempt: classes.may_preempt(class.as_ref(), pod_classes) && !workload.has_closed_preemption_gate(),
         outline: outline(spec.queue_name.as_deref().unwrap_or_default(), sets(), time_limit, class),
         priority: spec.priority.unwrap_or_default(),
@@ -146,7 +146,8 @@ pub(crate) fn owner_annotation(job: &JobRef) -> String {
     format!("{}, Kind={}", job.api_version, job.kind)
 }
 
-fn owner(workload: &Workload) -> Owner {
+/// A Workload under another name than its job's belongs to that job only if it `is_tied` to it.
+pub(crate) fn owner(workload: &Workload, is_tied: bool) -> Owner {
     let controller = workload.owner_references().iter().find(|owner| owner.controller == Some(true));
     // Deleting a job with its dependents orphaned takes the reference away, and leaves these.
     let remembered = || {
@@ -161,7 +162,6 @@ fn owner(workload: &Workload) -> Owner {
     let named = controller.map(|owner| (owner.api_version.as_str(), owner.kind.as_str(), &owner.name, &owner.uid));
     let Some((api_version, kind, name, uid)) = named.or_else(remembered) else { return Owner::None };
     let key = key(workload);
-    let is_tied = workload.annotations().contains_key(PREBUILT_ANNOTATION);
     if jobs::find(api_version, kind).is_none_or(|it| !is_tied && super::jobs::key(it, &key.namespace, name, uid) != key)
     {
         return Owner::Unsupported(kind.into());

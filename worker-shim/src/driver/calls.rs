@@ -125,6 +125,9 @@ async fn probe(client: &Client, question: &Question, pod: Option<Value>) -> Resu
             let admitted: Value = client.api::<Pod>(Some(namespace)).dry_run_create(&pod).await?;
             Ok(Answer::Admitted(Arc::new(Footprint::of(&admitted, &[]).map_err(unsent)?)))
         }
+        Question::Runtime { key, job } => {
+            check_runtime(client, key, &serde_json::from_str(job).map_err(unsent)?).await.map(|()| Answer::Present)
+        }
     }
 }
 
@@ -143,13 +146,17 @@ async fn report(client: &Client, name: &str, version: &str, status: &AssignmentS
     Ok(metadata.resource_version)
 }
 
+fn kind_of(key: &JobKey) -> Result<&'static dyn JobKind, CallError> {
+    jobs::find(&key.api_version, &key.kind).ok_or_else(|| unsent("the shim does not know this kind"))
+}
+
 async fn call_job(client: &Client, key: &JobKey, call: JobCall) -> Result<Option<Box<Job>>, CallError> {
-    let kind = jobs::find(&key.api_version, &key.kind).ok_or_else(|| unsent("the shim does not know this kind"))?;
+    let kind = kind_of(key)?;
     let api = JobApi::new(client, kind, &key.namespace);
     let stored = match call {
         JobCall::Create(job) => {
             let job = serde_json::from_str(&job).map_err(unsent)?;
-            check_runtime(client, kind, key, &job).await?;
+            check_runtime(client, key, &job).await?;
             Some(api.create(job).await?)
         }
         JobCall::Read => api.get(&key.name).await?,
@@ -160,7 +167,8 @@ async fn call_job(client: &Client, key: &JobKey, call: JobCall) -> Result<Option
 }
 
 /// The pods were counted and booked by the manager's runtime, and will be made from this cluster's.
-async fn check_runtime(client: &Client, kind: &dyn JobKind, key: &JobKey, job: &Value) -> Result<(), CallError> {
+async fn check_runtime(client: &Client, key: &JobKey, job: &Value) -> Result<(), CallError> {
+    let kind = kind_of(key)?;
     let Some(runtime) = kind.runtime(job) else { return Ok(()) };
     let read = runtime_of(client, kind, &key.namespace, job).await.map_err(CallError::from);
     // Nothing has been created yet, whatever became of the read.

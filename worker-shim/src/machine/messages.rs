@@ -206,6 +206,11 @@ pub enum Question {
         revision: u64,
         template: Digest,
     },
+    /// Whether this cluster's runtime makes the same pods of the job, given as JSON text, as the manager's.
+    Runtime {
+        key: JobKey,
+        job: Arc<str>,
+    },
 }
 
 /// A kind of object that a job cannot run without.

@@ -95,6 +95,21 @@ impl JobKind for PodGroup {
         }
     }
 
+    /// A role's first pod stands for all of them in placement.
+    fn faults(&self, job: &Value) -> Vec<FieldError> {
+        let mut shapes = BTreeMap::new();
+        let odd = pods(job).iter().find(|pod| {
+            let shape = Self::role_of(pod);
+            *shapes.entry(role_name(pod)).or_insert_with(|| shape.clone()) != shape
+        });
+        let fault = |pod| {
+            let problem =
+                format!("pod {} needs other nodes than others of its role; submit it without this", excerpt(name(pod)));
+            FieldError::new(format!("metadata.annotations[{ROLE_ANNOTATION}]"), problem)
+        };
+        odd.map(fault).into_iter().collect()
+    }
+
     fn is_held(&self, job: &Value) -> bool {
         pods(job).iter().any(|pod| Pod.is_held(pod))
     }

@@ -10,6 +10,8 @@ use super::{wait_assignment, wait_clean, wait_evicted, wait_pending, wait_usage}
 use crate::harness::{exclusive, standard};
 
 const SINCE: &str = "2026-01-01T00:00:00Z";
+/// Under its gate `ShortWorkloadNames`, Kueue shortens the name of this job's Workload.
+const LONG: &str = "a-name-so-long-that-with-its-kind-and-a-digest-it-is-no-label";
 
 fn holding(kind: &str) -> Value {
     json!({"type": kind, "status": "True", "reason": kind, "message": "", "lastTransitionTime": SINCE})
@@ -29,7 +31,9 @@ async fn dispatch(t: &Tenant<'_>, job: &Job, admitted_on: Option<&Cluster>) -> R
     let job =
         t.create(job.clone().with(json!({"spec": {"suspend": true, "managedBy": MULTIKUEUE_CONTROLLER}}))).await?;
     let (name, uid) = (name_of(&job), text(&job["metadata"]["uid"]));
-    let workload = kueue::workload_name("Job", "batch", name, uid);
+    let usual = kueue::workload_name("Job", "batch", name, uid);
+    let prebuilt = job["metadata"]["labels"][kueue::PREBUILT_WORKLOAD_KEY].as_str().map(str::to_owned);
+    let workload = prebuilt.or_else(|| kueue::short_workload_name(&usual)).unwrap_or(usual);
     let mut template = job["spec"]["template"].clone();
     template["metadata"]["labels"] = json!({"batch.kubernetes.io/job-name": name});
     let spec =
@@ -81,8 +85,8 @@ fn what_multikueue_left_is_taken_over_and_nothing_runs_twice() {
     exclusive(standard(), async |t| {
         let (first, second, (_, high)) = (t.worker(0), t.worker(1), low_and_high(t).await?);
         t.nodes_on(first, &[1]).await?;
-        t.nodes_on(second, &[2]).await?;
-        t.queue(preempting(Queue::new("q", 32))).await?;
+        t.nodes_on(second, &[4]).await?;
+        t.queue(preempting(Queue::new("q", 48))).await?;
 
         // With fleetq's webhooks gone too, the test can write what Kueue would have. The manager registers them again.
         t.manager().fleetq().kill();
@@ -90,7 +94,11 @@ fn what_multikueue_left_is_taken_over_and_nothing_runs_twice() {
         for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
             t.delete(kind, "fleetq").await?;
         }
-        let job = |name: &str| Job::new(name, "q").gpus(8).with(json!({"spec": {"ttlSecondsAfterFinished": 600}}));
+        let job = |name: &str| {
+            let labels = json!({kueue::PREBUILT_WORKLOAD_KEY: (name == "prebuilt").then_some("mine")});
+            let patch = json!({"metadata": {"labels": labels}, "spec": {"ttlSecondsAfterFinished": 600}});
+            Job::new(name, "q").gpus(8).with(patch)
+        };
         let probe = Value::from(job("probe"));
         let jobs = t.api("Job")?;
         let unhooked = async || Ok(jobs.dry_run_create::<Value>(&probe).await.is_ok());
@@ -99,6 +107,8 @@ fn what_multikueue_left_is_taken_over_and_nothing_runs_twice() {
             ("running", Some(first), Some(first)),
             ("finished", Some(second), Some(second)),
             ("just-created", None, Some(second)),
+            ("prebuilt", Some(second), Some(second)),
+            (LONG, Some(second), Some(second)),
             ("vanished", Some(first), None),
             ("nominated", None, None),
         ] {
@@ -121,16 +131,20 @@ fn what_multikueue_left_is_taken_over_and_nothing_runs_twice() {
         assert_eq!(booked["status"]["podSets"][0]["nodes"], json!([{"name": t.name("r0-n0"), "pods": 1}]));
         let copy = t.on(first).get("Job", "running").await?;
         assert!(copy["spec"]["ttlSecondsAfterFinished"].is_null() && copy["metadata"]["labels"][QUEUE_LABEL].is_null());
-        assert_eq!(t.all_runs().len(), 3);
+        assert_eq!(t.all_runs().len(), 5);
 
         second.fleetq().start().await?;
         t.wait_true("Job", "finished", "Complete").await?;
         t.wait_running("nominated", 1).await?;
         t.wait_workload("just-created", |workload| workload["status"]["clusterName"] == second.name()).await?;
         t.wait("Job", "just-created", |job| job["status"]["active"] == 1).await?;
-        wait_usage(t, 0, 3, "24").await?;
-        complete(t, "just-created").await?;
-        for name in ["running", "finished", "just-created", "nominated"] {
+        wait_usage(t, 0, 5, "40").await?;
+        for name in ["just-created", "prebuilt", LONG] {
+            complete(t, name).await?;
+        }
+        wait_usage(t, 0, 2, "16").await?;
+        assert_eq!(t.list("Workload").await?.iter().filter(|it| name_of(it).starts_with("job-a-name")).count(), 1);
+        for name in ["running", "finished", "just-created", "nominated", "prebuilt", LONG] {
             assert_eq!(t.runs(name).len(), 1, "{name}");
         }
         assert!(t.runs("vanished").is_empty() && t.running("running").len() == 1);

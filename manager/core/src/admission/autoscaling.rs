@@ -109,6 +109,12 @@ impl<'a> Planner<'a> {
         if let Some(used) = flavored.find_map(|usage| usage.keys().next().filter(|_| !usage.keys().any(grows))) {
             return Err(format!("adds no nodes of flavor {}, which autoscaling.limits does not name", used.flavor));
         }
+        if let Some(FlavorResource { flavor, resource }) = uncounted(policy, &request.shape.pod_sets, choice) {
+            return Err(format!(
+                "has a limit on {resource} of flavor {flavor}, which the job is not charged, so nothing would bound \
+                 its nodes; name a resource that is charged in autoscaling.limits"
+            ));
+        }
         match limited(policy, choice).find(|(_, needed, limit)| needed > limit) {
             Some((FlavorResource { flavor, resource }, needed, limit)) => {
                 let [needed, limit] = [needed, limit].map(|amount| text::amount(resource, amount));
@@ -163,4 +169,19 @@ fn limited<'c>(
     choice: &'c Choice,
 ) -> impl Iterator<Item = (&'c FlavorResource, i128, i128)> {
     choice.usage.iter().filter_map(|(counted, needed)| Some((counted, *needed, (*policy.limits.get(counted)?).into())))
+}
+
+/// A limit that would not hold, since limits count what is charged: one on a resource that the pods request for free,
+/// or any if none counts the choice.
+fn uncounted<'p>(policy: &'p AutoscalingRecord, pod_sets: &[PodSet], choice: &Choice) -> Option<&'p FlavorResource> {
+    let is_free = |limit: &&FlavorResource| {
+        let is_hidden =
+            |set: &PodSet| set.requests.contains_key(&limit.resource) && !set.quota().contains_key(&limit.resource);
+        pod_sets.iter().any(is_hidden)
+    };
+    let is_of_its_flavor = |limit: &&FlavorResource| {
+        choice.usage.is_empty() || choice.usage.keys().any(|used| used.flavor == limit.flavor)
+    };
+    let is_unbounded = limited(policy, choice).next().is_none();
+    policy.limits.keys().filter(is_of_its_flavor).find(|limit| is_unbounded || is_free(limit))
 }

@@ -267,6 +267,10 @@ impl Core {
         };
         match (&attempt.presence, attempt.progress(), attempt.report()) {
             (Presence::Rejected { passing, message }, ..) => Some(Exit::cancel(&**message).barring(there, *passing)),
+            // Each new try would buy nodes again.
+            (_, Progress::Refused { passing: false }, Some(report)) if attempt.was_provided() => {
+                Some(Exit::setback(&attempt.id.cluster, &*report.message))
+            }
             (_, Progress::Refused { passing }, Some(report)) => {
                 Some(Exit::cancel(&*report.message).barring(there, passing))
             }

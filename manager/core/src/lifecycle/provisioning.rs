@@ -38,6 +38,10 @@ impl Attempt {
         self.provision().is_some() && self.progress() == Progress::Held && !planned.is_empty()
     }
 
+    pub(super) fn was_provided(&self) -> bool {
+        matches!(self.supply(), Supply::Provided(_))
+    }
+
     fn provision(&self) -> Option<&Provision> {
         self.report()?.provision.as_deref()
     }
@@ -51,6 +55,14 @@ impl Entry {
     /// Whether its stored reservation does.
     pub(super) fn awaits_nodes(&self) -> bool {
         self.permission().is_some_and(|held| self.parts_of(held).any(Attempt::awaits_nodes))
+    }
+
+    /// Whether an autoscaler is all that it waits for, in its stored reservation or in its move off a lost worker.
+    fn only_awaits_nodes(&self) -> bool {
+        match self.probe() {
+            Some(probe) => probe.sent_against.is_none() && self.parts_of(&probe.reservation).any(Attempt::awaits_nodes),
+            None => self.proposal.is_none() && self.awaits_nodes(),
+        }
     }
 
     /// The proposed or stored reservation under which an attempt's nodes come from an autoscaler.
@@ -116,7 +128,7 @@ impl Core {
             let look_at = look_at.filter(|at| *at > self.now).unwrap_or(self.now + LOOK_AROUND);
             let is_due_a_place = attempt.planned.is_empty()
                 && attempt.is_held()
-                && matches!(attempt.supply(), Supply::Provided(_))
+                && attempt.was_provided()
                 && entry.stake().is_some_and(|stake| attempt.serves(stake))
                 && attempt.keeps_arrivals;
             let obstacle = is_due_a_place.then(|| self.place_provided(entry, attempt, &held).err()).flatten();
@@ -147,7 +159,9 @@ impl Core {
             match (held, attempt.keeps_arrivals) {
                 (Some(held), false) if is_sent && self.is_listed(&cluster) => {
                     let wishes = self.wishes_of(entry, attempt, held).unwrap_or_default();
-                    let sieves = wishes.into_iter().map(|wish| wish.sieve).collect();
+                    let asked = self.provision(entry, attempt, held).map(|it| it.pod_sets).unwrap_or_default();
+                    let asking = entry.pod_sets().iter().zip(wishes).filter(|(set, _)| asked.contains(&set.name));
+                    let sieves = asking.map(|(_, wish)| wish.sieve).collect();
                     self.fleet.worker_mut(&cluster).open_request(asker, sieves, !attempt.is_ours);
                     self.entries.dirty.insert(entry.id);
                     if attempt.is_ours {
@@ -208,7 +222,7 @@ impl Core {
         let Some(id) = self.restless.pop_first() else { return false };
         let Some(mut entry) = self.entries.take(id) else { return true };
         entry.now = self.now;
-        let is_free = entry.awaits_nodes() && entry.proposal.is_none() && !entry.workload_slot.is_busy();
+        let is_free = entry.only_awaits_nodes() && !entry.workload_slot.is_busy();
         let may_move = is_free && !entry.is_in_doubt() && self.doom_of(&entry).is_none() && self.starting.is_empty();
         let candidacy = may_move.then(|| self.candidacy(&entry).ok()).flatten();
         self.entries.put(entry);

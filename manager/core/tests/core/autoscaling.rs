@@ -228,6 +228,56 @@ fn only_pod_sets_with_a_managed_resource_are_asked_for() {
 }
 
 #[test]
+fn nodes_are_kept_only_for_the_pod_sets_that_were_asked_for() {
+    let mut world = fleet(&[0]);
+    let for_gpus = ProvisioningRecord { managed_resources: vec![GPU.into()], ..provisioning() };
+    world.autoscale("w1", limited("gpu", 8), for_gpus);
+    let mut spec = job("q", 8).pod(|pods| pods.node_selector = is("pool", "new"));
+    spec.pod_sets.push(PodSet { name: "launcher".into(), ..pods(1, 0) });
+    world.submit("train", spec);
+    world.add_nodes("w1", [node("other")]);
+    world.submit("small", job("q", 8));
+    assert_eq!((world.asks("train"), world.running()), (Some("w1"), vec!["small"]));
+}
+
+#[test]
+fn a_limit_that_would_not_count_a_job_keeps_it_from_asking() {
+    let mut world = fleet(&[0]);
+    let misspelt = FlavorResource { resource: "nvidia.com/gpus".into(), ..gpus_of("gpu") };
+    world.autoscale("w1", AutoscalingRecord { limits: [(misspelt, 8)].into(), ..autoscaling(HOUR) }, provisioning());
+    world.submit("train", job("q", 8));
+    assert_waits(&mut world, "train", "has a limit on nvidia.com/gpus of flavor gpu, which the job is not charged");
+    world.autoscale("w1", limited("gpu", 64), provisioning());
+    world.submit("free", job("q", 8).pod(|pods| pods.charged = Some(Amounts::new())));
+    assert_waits(&mut world, "free", "has a limit on nvidia.com/gpu of flavor gpu, which the job is not charged");
+    assert_eq!((world.asks("train"), world.asks("free")), (Some("w1"), None));
+}
+
+#[test]
+fn a_refusal_after_the_nodes_have_come_uses_up_a_retry() {
+    let mut world = fleet(&[0]);
+    world.submit("train", job("q", 8));
+    world.worker("w1").refusal = Some("its webhook says no");
+    world.add_nodes("w1", [node("a")]);
+    world.answer_request("train", provided());
+    assert_eq!(world.status("train").bars[0].setback.map(|it| it.failures), Some(1));
+}
+
+#[test]
+fn a_job_on_a_lost_worker_takes_room_that_comes_free_while_it_waits_for_an_autoscaler() {
+    let mut world = fleet(&[1, 1, 0]);
+    world.submit("train", job("q", 8));
+    world.submit("other", job("q", 8));
+    world.worker("w1").cut = true;
+    world.pass(3 * TIMEOUT.as_secs());
+    assert_eq!(world.workers["w3"].held.len(), 1);
+    world.end("other", Progress::Succeeded);
+    world.pass(35);
+    assert!(world.workers["w2"].runs("train").is_some() && world.workers["w3"].held.is_empty());
+    assert_eq!(reserved(&mut world), 8);
+}
+
+#[test]
 fn it_moves_to_room_that_comes_free_but_only_once_that_worker_has_accepted_it() {
     let mut world = fleet(&[1, 0]);
     world.submit("first", job("q", 8));

@@ -16,7 +16,7 @@ pub(super) fn join_group(kind: &dyn JobKind, pod: &mut Value) {
         PodGroup::name_of(pod).filter(|name| kind.profile().form == Form::Pod && selector::is_label_value(name));
     if let Some(group) = group.map(str::to_owned) {
         set_label(pod, POD_GROUP_KEY, Some(&group));
-        let role = PodGroup::role_of(pod);
+        let role = annotation(pod, ROLE_ANNOTATION).map_or_else(|| PodGroup::role_of(pod), str::to_owned);
         set_annotation(pod, ROLE_ANNOTATION, Some(&role));
     }
 }

@@ -45,7 +45,7 @@ impl Intake<'_> {
             Some(_) => may_be_child && !was_queued,
             None => may_be_child && self.has_queued_ancestor(&request.namespace, &job).await?,
         };
-        if is_child {
+        if is_child || is_part_of_servers(&job) {
             // Operators copy their jobs' labels.
             set_label(&mut job, MANAGED_LABEL, None);
             return Ok(request.allow(Some(&job), Vec::new()));
@@ -79,6 +79,12 @@ impl Intake<'_> {
         };
         let is_held_back = self.rules.manages_all && (old.is_none() || was_queued);
         let has_queue = label(&job, QUEUE_LABEL).is_some();
+        if old.is_none() && !has_queue && !is_held_back && jobs::prebuilt_workload(&job).is_some() {
+            let problem = "a job with a prebuilt Workload would run unqueued without this; name that Workload's queue";
+            return Ok(
+                request.refuse_as_invalid(&[FieldError::new(format!("metadata.labels[{QUEUE_LABEL}]"), problem)])
+            );
+        }
         let needs_mark = is_held_back && !has_queue || has_queue && (may_be_child || kind.profile().form.is_pods());
         set_label(&mut job, MANAGED_LABEL, needs_mark.then_some("true"));
         self.judge(request, kind, job).await
@@ -129,6 +135,13 @@ impl Intake<'_> {
         }
         Ok(false)
     }
+}
+
+/// LeaderWorkerSet's operator gives its queue label to StatefulSets that a leader pod controls.
+fn is_part_of_servers(object: &Value) -> bool {
+    object["kind"] == "StatefulSet"
+        && jobs::controller_of(object).is_some()
+        && label(object, "leaderworkerset.sigs.k8s.io/name").is_some()
 }
 
 /// A Deployment's pods are queued each by itself, so they get its labels for that.

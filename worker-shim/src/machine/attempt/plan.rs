@@ -27,6 +27,7 @@ const MAX_DEPENDENCIES: usize = 256;
 pub(super) struct Plan {
     /// The job to create, as JSON text.
     pub(super) job: Arc<str>,
+    pub(super) has_runtime: bool,
     pub(super) pod_sets: Vec<PodSetPlan>,
     pub(super) dependencies: BTreeSet<(Dependency, String)>,
 }
@@ -42,7 +43,7 @@ pub(super) struct PodSetPlan {
 }
 
 impl PodSetPlan {
-    fn new(set: &JobPodSet, spec: &AssignmentSpec) -> Result<Self, Verdict> {
+    fn new(set: &JobPodSet, spec: &AssignmentSpec, brought: &[(&str, &str)]) -> Result<Self, Verdict> {
         let need = PodSetNeed::of(set).map_err(|error| invalid(format!("pod set {}: {error}", set.name)))?;
         let metadata = &set.template["metadata"];
         let mut pod = json!({
@@ -52,6 +53,12 @@ impl PodSetPlan {
             "spec": set.template["spec"],
         });
         pod::stand_in_for_volumes(&mut pod);
+        // An account that comes with the job does not exist yet.
+        for field in ["serviceAccountName", "serviceAccount"] {
+            if set.template["spec"][field].as_str().is_some_and(|name| brought.contains(&("ServiceAccount", name))) {
+                pod["spec"].as_object_mut().map(|fields| fields.remove(field));
+            }
+        }
         let mut common = pod.clone();
         let labels = ["job-name", "batch.kubernetes.io/job-name", ASSIGNMENT_LABEL].map(|key| ("labels", key));
         for (map, key) in labels.into_iter().chain([("annotations", WORKLOAD_ANNOTATION)]) {
@@ -152,9 +159,9 @@ impl Plan {
             let problem = format!("its pods need over {MAX_DEPENDENCIES} ConfigMaps, Secrets and claims; merge some");
             return Err(invalid(problem));
         }
+        let pod_sets = sets.iter().map(|set| PodSetPlan::new(set, spec, &brought)).collect::<Result<_, _>>()?;
         kind.seal(&mut job);
-        let pod_sets = sets.iter().map(|set| PodSetPlan::new(set, spec)).collect::<Result<_, _>>()?;
-        Ok(Self { job: job.to_string().into(), pod_sets, dependencies })
+        Ok(Self { job: job.to_string().into(), has_runtime: kind.runtime(&job).is_some(), pod_sets, dependencies })
     }
 }
 

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::job::{Name, Purpose};
 use super::plan::{self, Plan};
 use super::verdict::{
-    CHECK_FAILED, EXCEEDS_PLACEMENT, EXCEEDS_QUOTA, INVALID_MANIFEST, NAME_TAKEN, NAMESPACE_TERMINATING, NOT_ALLOWED,
-    POD_REJECTED, Verdict,
+    CHECK_FAILED, EXCEEDS_PLACEMENT, EXCEEDS_QUOTA, INVALID_MANIFEST, JOB_REJECTED, NAME_TAKEN, NAMESPACE_TERMINATING,
+    NOT_ALLOWED, POD_REJECTED, Verdict,
 };
 use super::{Attempt, Demand, Stage, Standing, quota};
 use crate::machine::roster::Roster;
@@ -104,6 +104,7 @@ impl Attempt {
         let found: Vec<_> =
             plan.dependencies.iter().map(|(kind, name)| self.require(*kind, name, cluster, turn)).collect();
         let admitted: Vec<_> = plan.pod_sets.iter().map(|set| self.dry_run(set, cluster, turn)).collect();
+        self.check_runtime(plan, cluster, turn)?;
         found.into_iter().collect::<Result<(), _>>()?;
         self.demands = admitted.into_iter().collect::<Result<_, _>>()?;
 
@@ -148,6 +149,18 @@ impl Attempt {
             Ok(_) => Ok(()),
             Err(error) => Err(check_failed(&subject, &error.message).into()),
         }
+    }
+
+    /// Creating the job checks this too, but by then victims have been evicted, or nodes bought.
+    fn check_runtime(&mut self, plan: &Plan, cluster: &mut Cluster, turn: &mut Turn) -> Result<(), Halt> {
+        if !plan.has_runtime || !self.is_on_hold() {
+            return Ok(());
+        }
+        let question = Question::Runtime { key: self.key.clone(), job: plan.job.clone() };
+        self.ask(question, cluster, turn, || None)?.map(drop).map_err(|error| match error.fault {
+            Fault::Rejected => Verdict::refused(JOB_REJECTED, error.message).into(),
+            _ => check_failed(&format!("the runtime of {}", self.key), &error.message).into(),
+        })
     }
 
     fn check_namespace(&mut self, cluster: &mut Cluster, turn: &mut Turn) -> Result<(), Halt> {

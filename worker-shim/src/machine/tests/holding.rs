@@ -2,11 +2,12 @@
 
 use fleetq_crds::fleet::Phase::{Accepted, Refused, Stopped};
 use fleetq_crds::fleet::{AssignmentSpec, AssignmentStatus, Desired, NO_ROOM, STALE_BEAT};
-use serde_json::json;
+use fleetq_crds::jobs::CONTEXT;
+use serde_json::{Value, json};
 
 use super::objects::{GPU, bound, edited, spec, stranger};
 use super::rig::{Rig, is_create, is_dry_run, is_no_beat, is_report};
-use crate::machine::Fault;
+use crate::machine::{Action, Fault, Question};
 
 /// `v` fills the node `n0`.
 fn occupied() -> Rig {
@@ -202,4 +203,38 @@ fn no_job_is_made_while_the_status_shows_a_hold_so_the_next_shim_can_make_it() {
     rig.holds = |_| false;
     rig.restart();
     assert_eq!((rig.count(is_create), rig.status("a").job_uid.is_some()), (1, true));
+}
+
+/// The Job's Assignment on hold, for another kind with this spec.
+fn hold_of(api_version: &str, kind: &str, set: &str, manifest: &Value) -> AssignmentSpec {
+    let mut held = hold("a", "n1", &[]);
+    (held.job.api_version, held.job.kind, held.pod_sets[0].name) = (api_version.into(), kind.into(), set.into());
+    edited(edited(held, json!({"apiVersion": api_version, "kind": kind, "spec": null})), manifest.clone())
+}
+
+#[test]
+fn a_hold_is_refused_if_the_runtime_here_differs() {
+    let mut rig = occupied();
+    rig.holds = |action| matches!(action, Action::Probe { question: Question::Runtime { .. }, .. });
+    let pod = json!({"spec": {"containers": [{"name": "node"}]}});
+    let runtime =
+        json!({"template": {"spec": {"replicatedJobs": [{"name": "node", "template": {"spec": {"template": pod}}}]}}});
+    let manifest = json!({"spec": {"runtimeRef": {"name": "torch"}}, CONTEXT: runtime});
+    rig.assign("a", hold_of("trainer.kubeflow.org/v1alpha1", "TrainJob", "node", &manifest));
+    rig.fail(Fault::Rejected, "ClusterTrainingRuntime torch does not exist here");
+    assert_eq!(rig.verdict("a"), (Some(Refused), "JobRejected"));
+}
+
+#[test]
+fn the_trial_pod_does_without_an_account_that_comes_with_the_job() {
+    let mut rig = occupied();
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"serviceAccountName": "own", "containers": [{"name": "main"}]}});
+    let account = json!({"kind": "ServiceAccount", "metadata": {"name": "own"}});
+    let manifest = json!({"spec": {"components": [{"template": account}, {"template": pod}]}});
+    rig.assign("a", hold_of("workload.codeflare.dev/v1beta2", "AppWrapper", "a-0", &manifest));
+    let tried = rig.log.iter().find_map(|(_, action)| match action {
+        Action::Probe { pod, .. } => pod.as_ref(),
+        _ => None,
+    });
+    assert_eq!(tried.unwrap()["spec"].get("serviceAccountName"), None);
 }

@@ -1,5 +1,6 @@
 //! Which objects are queued, and with which Workload.
 
+use fleetq_crds::kueue::PREBUILT_WORKLOAD_KEY;
 use fleetq_lab::{GPU, Job, Queue, Tenant, eventually, is_true, kueue_object};
 use serde_json::{Value, json};
 
@@ -32,6 +33,14 @@ fn a_cron_job_a_deployment_and_a_default_queue_each_give_one_workload_for_each_j
         let spec = json!({"replicas": 2, "selector": {"matchLabels": labels}, "template": template});
         let why = refusal(t, samples::job("StatefulSet", "server", spec.clone())).await;
         assert!(why.contains("a StatefulSet is not supported") && why.contains("LeaderWorkerSet"), "{why}");
+        let mut of_leader = samples::job("StatefulSet", "server", spec.clone());
+        let leader = json!({"apiVersion": "v1", "kind": "Pod", "name": "leader", "uid": "1", "controller": true});
+        let labels = json!({"leaderworkerset.sigs.k8s.io/name": "server"});
+        json_patch::merge(
+            &mut of_leader,
+            &json!({"apiVersion": "apps/v1", "metadata": {"labels": labels, "ownerReferences": [leader]}}),
+        );
+        t.api("StatefulSet")?.dry_run_create::<Value>(&of_leader).await?;
         t.create(samples::job("Deployment", "server", spec)).await?;
         assert!(t.wait_running("server", 2).await?.iter().all(|run| run.cluster == t.worker(0).name()));
         t.wait("Deployment", "server", |deployment| deployment["status"]["readyReplicas"] == 2).await?;
@@ -73,7 +82,9 @@ fn a_job_waits_for_its_prebuilt_workload_and_may_ask_for_no_more() {
     shared(standard(), async |t| {
         t.nodes_on(t.worker(0), &[1]).await?;
         t.queue(Queue::new("q", 8)).await?;
-        t.create(Job::new("train", "q").gpus(2).annotation("kueue.x-k8s.io/prebuilt-workload-name", "mine")).await?;
+        let why = refusal(t, Job::unqueued("train").annotation(PREBUILT_WORKLOAD_KEY, "mine").into()).await;
+        assert!(why.contains(QUEUE_LABEL) && why.contains("name that Workload's queue"), "{why}");
+        t.create(Job::new("train", "q").gpus(2).annotation(PREBUILT_WORKLOAD_KEY, "mine")).await?;
         t.wait_event("train", "Its prebuilt Workload mine does not exist").await?;
         let asking = |gpus: u32| {
             let mut workload = bare_workload("mine", "q", &[(1, json!({GPU: gpus}))]);
