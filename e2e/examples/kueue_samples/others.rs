@@ -142,10 +142,8 @@ fn ensure_listed(feature: &str) -> Result<()> {
 /// The warnings and errors that a manifest gets. One that exists already counts as an update.
 async fn told(manager: &Cluster, file: &Path) -> Result<String> {
     let text = std::fs::read_to_string(file)?;
-    let verb: &[&str] =
-        if text.contains("generateName") { &["create"] } else { &["apply", "--server-side", "--force-conflicts"] };
-    let output =
-        manager.kubectl_as(User::Admin, &[verb, &["--dry-run=server", "--filename", "-"]].concat(), &text).await?;
+    let verb = if text.contains("generateName") { "create" } else { "apply" };
+    let output = manager.kubectl_as(User::Admin, &[verb, "--dry-run=server", "--filename", "-"], &text).await?;
     Ok(String::from_utf8(output.stderr)?)
 }
 

@@ -152,6 +152,11 @@ async fn restart_with_the_rights_of_deploy_kind(terminal: &Terminal<'_>) -> Resu
         let file = terminal.kubeconfig(cluster, user);
         std::fs::write(&file, terminal.as_account(cluster, user, &std::fs::read(&file)?).await?)?;
     }
+    // The lab's manager has a --webhook-url, which takes a Service of its own.
+    let grant = "--namespace kueue-system create role --verb get,create,patch --resource services";
+    terminal.kubectl("manager", grant, "alias").await?;
+    let bind = "--namespace kueue-system create rolebinding --role alias --serviceaccount kueue-system:fleetq-manager";
+    terminal.kubectl("manager", bind, "alias").await?;
     let configuration = manager.get("ConfigMap", MANAGER).await?["data"]["config.yaml"].take();
     let configuration = fleetq_lab::parse_yaml(configuration.as_str().context("no configuration")?)?;
     assert_eq!(fleetq_manager::config::Settings::from_value(&configuration[0]).err(), None);

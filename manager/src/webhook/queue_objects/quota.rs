@@ -125,13 +125,13 @@ fn check_sizes(groups: &[ResourceGroup], faults: &mut Faults) {
     }
 }
 
-/// A misspelt flavor would let workloads skip the check.
+/// A misspelt flavor would let workloads skip the check. A queue that has no flavors yet is checked when it gets them.
 fn check_flavors_of_checks(queue: &ClusterQueueSpec, faults: &mut Faults) {
     let flavors = queue.resource_groups.iter().flat_map(|group| &group.flavors);
     let known: Vec<_> = flavors.map(|flavor| flavor.name.as_str()).collect();
     let checks = queue.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks);
     for (index, check) in checks.enumerate() {
-        if let Some(unknown) = check.on_flavors.iter().find(|name| !known.contains(&name.as_str())) {
+        if let Some(unknown) = check.on_flavors.iter().find(|name| !known.is_empty() && !known.contains(&name.as_str())) {
             faults.add(
                 format!("spec.admissionChecksStrategy.admissionChecks[{index}].onFlavors"),
                 format!("{} has no quota in this queue; choose from [{}]", excerpt(unknown), known.join(", ")),

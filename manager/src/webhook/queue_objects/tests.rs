@@ -98,6 +98,12 @@ fn a_cluster_queue_has_a_bounded_size() {
 }
 
 #[test]
+fn a_cluster_queue_may_name_its_checks_flavors_before_it_has_any() {
+    let spec = json!({"admissionChecksStrategy": {"admissionChecks": [{"name": "a", "onFlavors": ["h100"]}]}});
+    assert_eq!(faults("ClusterQueue", &spec), [""; 0]);
+}
+
+#[test]
 fn a_cluster_queue_with_a_bad_selector_check_or_weight_is_refused() {
     let spec = json!({
         "resourceGroups": [group(&[GPU], &["h100"])],
