@@ -119,9 +119,20 @@ pub(super) fn pod_sets(job: &Value, roles: &[Role]) -> Result<Vec<JobPodSet>, Fi
         }
         pod::set_admission_gate(&mut template, false);
         pod::collapse_variables(&mut template);
+        quote_fractions(&mut template);
         Ok(JobPodSet { name: role.name.clone(), count: role.count, min_count: None, ranks: role.ranks, template })
     };
     roles.iter().map(pod_set).collect()
+}
+
+/// Only a quantity can be a fraction in a pod. A kind without a schema lets `cpu: 0.5` in, and Kueue's Workload does not.
+fn quote_fractions(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => *value = number.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(quote_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(quote_fractions),
+        _ => {}
+    }
 }
 
 pub(super) fn edit_templates(job: &mut Value, roles: &[Role], edit: &mut dyn FnMut(&str, &mut Value)) {

@@ -378,3 +378,11 @@ fn what_an_operator_would_do_against_the_queue_is_refused() {
     (ray["spec"]["shutdownAfterJobFinishes"], ray["spec"]["submissionMode"]) = (json!(true), json!("InteractiveMode"));
     assert_eq!(fields("RayJob", ray, false), ["spec.submissionMode"]);
 }
+
+#[test]
+fn a_quantity_that_is_written_as_a_fraction_is_text_in_the_pod_set() {
+    let container = json!({"name": "main", "resources": {"requests": {"cpu": 0.5, "memory": 1024}}});
+    let job = json!({"spec": {"xgbReplicaSpecs": {"Master": {"template": {"spec": {"containers": [container]}}}}}});
+    let template = kubeflow::XGBOOST.pod_sets(&job).unwrap().remove(0).template;
+    assert_eq!(template["spec"]["containers"][0]["resources"]["requests"], json!({"cpu": "0.5", "memory": 1024}));
+}

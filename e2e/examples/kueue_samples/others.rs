@@ -202,12 +202,24 @@ async fn run_jobs(fleet: &Fleet, examples: &Path) -> Result<()> {
         worker.patch_status("Node", node, json!({"capacity": {GPU: "1"}, "allocatable": {GPU: "1"}})).await?;
     }
     let name = submit(manager, examples, RACKED_SERVERS, 1).await?.remove(0);
-    let nodes = run(fleet, &name, false).await.context(RACKED_SERVERS)?;
+    // It requests a GPU without a limit, which no API server lets a pod do.
+    manager
+        .wait("Workload", &name, |it| condition(it, "QuotaReserved").to_string().contains("Limit must be set"))
+        .await?;
+    manager.delete("LeaderWorkerSet", "nginx-leaderworkerset").await?;
+    let mut mended = fleetq_lab::parse_yaml(&std::fs::read_to_string(examples.join(RACKED_SERVERS))?)?.remove(0);
+    mended["spec"]["leaderWorkerTemplate"]["workerTemplate"]["spec"]["containers"][0]["resources"]["limits"] =
+        json!({GPU: "1"});
+    mended["metadata"]["name"] = "mended".into();
+    manager.create(mended).await?;
+    let workload = manager.wait_workload("mended", |_| true).await?;
+    let name = workload["metadata"]["name"].as_str().unwrap_or_default();
+    let nodes = run(fleet, name, false).await.context(RACKED_SERVERS)?;
     ensure!(
         nodes.len() == 6 && nodes.chunks(3).all(|replica| replica.iter().all(|node| node[..4] == replica[0][..4])),
         "its pods are on {nodes:?}"
     );
-    println!("{RACKED_SERVERS}: each replica ran in one rack");
+    println!("{RACKED_SERVERS} is told that it lacks a limit, and with one each replica ran in one rack");
     Ok(())
 }
 
