@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    fleet::{Assignment, CapacitySlice, Heartbeat, QueuePolicy, QuotaLease, WorkerPolicy},
+    fleet::{Assignment, CapacitySlice, Heartbeat, QueuePolicy, QuotaLease, UsageReport, WorkerPolicy},
     kueue,
 };
 
-/// What a manager cluster needs: Kueue's kinds, our policies and leases.
+/// What a manager cluster needs: Kueue's kinds, our policies, leases and reports.
 pub fn manager() -> Vec<CustomResourceDefinition> {
     let mut definitions = kueue::definitions();
-    definitions.extend([QueuePolicy::crd(), QuotaLease::crd(), WorkerPolicy::crd()]);
+    definitions.extend([QueuePolicy::crd(), QuotaLease::crd(), UsageReport::crd(), WorkerPolicy::crd()]);
     definitions
 }
 

@@ -51,11 +51,14 @@ make_cluster() {
 }
 
 install() {
-    local cluster=$1 side=$2 deployment=deployment/$3 before
+    local cluster=$1 side=$2 deployment=deployment/$3 values=("${@:4}") before
     on "$cluster" apply --server-side --force-conflicts --filename "$root/deploy/crds/$side"
     on "$cluster" wait --for condition=Established --timeout 1m --filename "$root/deploy/crds/$side"
     before=$(on "$cluster" --namespace kueue-system get "$deployment" --ignore-not-found --output name)
-    on "$cluster" apply --server-side --force-conflicts --filename "$root/deploy/kind/$side.yaml"
+    helm upgrade --install "fleetq-$side" "$root/deploy/charts/fleetq-$side" \
+        --kubeconfig "$kubeconfig" --kube-context "kind-fleetq-$cluster" --namespace kueue-system --create-namespace \
+        --set "image.repository=${image%:*},image.tag=${image#*:},image.pullPolicy=Never" "${values[@]}"
+    on "$cluster" label --overwrite namespace kueue-system pod-security.kubernetes.io/{enforce,warn}=restricted
     if [[ -n $before ]]; then
         # The image is new, though its name is not.
         on "$cluster" --namespace kueue-system rollout restart "$deployment"
@@ -85,13 +88,14 @@ register() {
 
 up() {
     local cluster tries=1
-    need docker kind kubectl
+    need docker helm kind kubectl
     mkdir -p "$(dirname "$kubeconfig")"
-    docker build --tag "$image" --file "$root/deploy/kind/Dockerfile" "$root"
+    docker build --tag "$image" --file "$root/deploy/Dockerfile" "$root"
     for cluster in manager "${workers[@]}"; do
         make_cluster "$cluster"
     done
-    install manager manager fleetq-manager
+    # Short, so that a failover can be watched, yet longer than a takeover.
+    install manager manager fleetq-manager --set config.multiKueue.workerLostTimeout=20s
     for cluster in "${workers[@]}"; do
         install "$cluster" worker fleetq-worker-shim
         register "$cluster"
@@ -107,7 +111,7 @@ up() {
 }
 
 drill() {
-    local worker flags=(--yes --image "$image" --kubeconfig "$kubeconfig" --manager-context kind-fleetq-manager)
+    local worker flags=(--yes --kubeconfig "$kubeconfig" --manager-context kind-fleetq-manager)
     [[ -f $kubeconfig ]] || fail "there is no fleet; run '$0 up' first"
     need docker cargo
     for worker in "${workers[@]}"; do

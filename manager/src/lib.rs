@@ -7,14 +7,19 @@
 
 mod app;
 pub mod config;
+mod dashboard;
 mod engine;
 mod inquiry;
+mod logs;
 mod merge;
 mod metrics;
+mod milestones;
 pub mod offline;
 pub mod plan;
 mod publisher;
 mod records;
+mod usage;
+pub mod view;
 mod webhook;
 pub mod workers;
 mod writers;

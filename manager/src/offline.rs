@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use crate::records::charged;
+pub use crate::records::status::PastAttempt;
 use crate::records::{Classes, leases, queues, status};
 use crate::{config, webhook};
 
@@ -52,6 +53,11 @@ pub fn record(object: &Value) -> Result<Option<(Record, Vec<String>)>, Vec<Field
         _ => return Ok(None),
     };
     Ok(Some((record, warnings)))
+}
+
+/// Its last evicted attempts, oldest first.
+pub fn history(workload: &kueue::Workload) -> Vec<PastAttempt> {
+    status::history(workload)
 }
 
 pub fn policy(policy: &QueuePolicy) -> PolicyRecord {

@@ -6,13 +6,15 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Parser, Subcommand};
-use fleetq_client::{Client, Health, Options, process};
+use fleetq_client::process::{self, LogFormat};
+use fleetq_client::{Client, Health, Options};
 use fleetq_crds::definitions;
 use fleetq_crds::jobs::{self, Form, JobKind};
-use fleetq_worker_shim::driver;
+use fleetq_worker_shim::driver::{self, Prometheus};
 use fleetq_worker_shim::machine::{AllowList, NamespaceRule};
 use tokio_util::sync::CancellationToken;
 
@@ -44,6 +46,18 @@ struct Arguments {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = namespace)]
     #[arg(conflicts_with = "allow_namespaces")]
     deny_namespaces: Vec<String>,
+    /// Create an allowed namespace when a job needs it and it is missing
+    #[arg(long)]
+    create_namespaces: bool,
+    /// A Prometheus that scrapes NVIDIA's DCGM exporter here. Without one, idle time is unknown
+    #[arg(long, value_name = "URL")]
+    prometheus_url: Option<String>,
+    /// How often Prometheus is asked, and how far back it looks. Keep it above the scrape interval
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    prometheus_period: u64,
+    /// How the log is written to stderr. RUST_LOG sets its level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
     #[command(flatten)]
     election: ElectionFlags,
     #[command(subcommand)]
@@ -72,8 +86,20 @@ fn namespace(name: &str) -> Result<String, &'static str> {
 }
 
 impl Arguments {
+    /// The error does not repeat the URL, which may hold a password.
+    async fn prometheus(&self) -> anyhow::Result<Option<Prometheus>> {
+        let Some(url) = &self.prometheus_url else { return Ok(None) };
+        let is_web = ["http://", "https://"].iter().any(|scheme| url.starts_with(scheme));
+        let url = url.parse().ok().filter(|_| is_web && !url.contains(['@', '?']));
+        let url =
+            url.context("--prometheus-url: write it as http://HOST:PORT, without a user, a password or a query")?;
+        let client =
+            Client::connect_anonymously(url, Options::new("fleetq-worker-shim")).await.context("--prometheus-url")?;
+        Ok(Some(Prometheus { client, period: Duration::from_secs(self.prometheus_period) }))
+    }
+
     fn allow_list(self, own_namespace: &str) -> AllowList {
-        let mut list = AllowList::standard(own_namespace);
+        let mut list = AllowList { creates_namespaces: self.create_namespaces, ..AllowList::standard(own_namespace) };
         let named = |kind: &dyn JobKind| self.allow_kinds.iter().any(|named| named.framework() == kind.framework());
         list.kinds.retain(|kind| self.allow_kinds.is_empty() || named(*kind));
         list.kinds.extend(self.external_kinds.iter().filter(|kind| kind.profile().form == Form::External));
@@ -87,7 +113,7 @@ impl Arguments {
 }
 
 async fn serve(arguments: Arguments, shutdown: &CancellationToken) -> anyhow::Result<()> {
-    let timing = arguments.election.timing()?;
+    let (timing, prometheus) = (arguments.election.timing()?, arguments.prometheus().await?);
     let connecting = Client::connect(arguments.kubeconfig.as_deref(), Options::new("fleetq-worker-shim"));
     let Some(client) = shutdown.run_until_cancelled(connecting).await.transpose()? else { return Ok(()) };
     let address = arguments.http_address;
@@ -97,7 +123,7 @@ async fn serve(arguments: Arguments, shutdown: &CancellationToken) -> anyhow::Re
     let allow_list = arguments.allow_list(&namespace);
     tracing::info!(namespaces = ?allow_list.namespaces, "starting");
     let rules = timing.map(|timing| election::rules(&namespace, timing));
-    driver::run(&client, &allow_list, rules, &health, shutdown).await
+    driver::run(&client, &allow_list, prometheus.as_ref(), rules, &health, shutdown).await
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -109,7 +135,7 @@ async fn main() -> ExitCode {
             _ => Ok(()),
         }
     } else {
-        process::init();
+        process::init_with(arguments.log_format);
         Box::pin(serve(arguments, &process::shutdown_token())).await
     };
     result.map_or_else(

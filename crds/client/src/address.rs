@@ -68,6 +68,12 @@ pub(crate) struct Address {
 }
 
 impl Address {
+    pub(crate) fn of(path: &[&str], query: &[(&str, &str)]) -> Result<Self, Error> {
+        let address =
+            path.iter().try_fold(Self { text: String::new(), has_query: false }, |so_far, step| so_far.join(step))?;
+        Ok(query.iter().fold(address, |so_far, (key, value)| so_far.with(key, value)))
+    }
+
     /// Escaping is not enough for a name: the server unescapes a path before it splits it, and a DELETE with an empty
     /// name deletes the whole collection. No object can have a name that is refused here, hence "not found".
     pub(crate) fn join(mut self, name: &str) -> Result<Self, Error> {

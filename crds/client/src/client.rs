@@ -54,6 +54,16 @@ struct Shared {
     turns: Semaphore,
     field_manager: &'static str,
     default_namespace: String,
+    server: Server,
+}
+
+/// What another kubeconfig for the same cluster needs.
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub url: String,
+    /// The certificates that vouch for it, as DER. With none, the system's do.
+    pub authorities: Vec<Vec<u8>>,
+    pub tls_name: Option<String>,
 }
 
 impl Client {
@@ -84,6 +94,15 @@ impl Client {
         Self::build(move || kubeconfig::screened(&bytes), options).await
     }
 
+    /// For a server that is no API server, and that asks for no credentials.
+    pub async fn connect_anonymously(url: http::Uri, options: Options) -> Result<Self, ConnectError> {
+        Self::build(
+            move || Ok(Target { config: kube::Config::new(url.clone()), proxy_url: None, files: Vec::new() }),
+            options,
+        )
+        .await
+    }
+
     /// Loading reads files, parses YAML and may run an exec plugin, so it stays off the async threads.
     async fn build(
         load: impl Fn() -> Result<Target, ConnectError> + Send + 'static,
@@ -92,6 +111,11 @@ impl Client {
         let building = tokio::task::spawn_blocking(move || {
             let target = load()?;
             Ok::<_, ConnectError>(Shared {
+                server: Server {
+                    url: target.config.cluster_url.to_string(),
+                    authorities: target.config.root_cert.clone().unwrap_or_default(),
+                    tls_name: target.config.tls_server_name.clone(),
+                },
                 default_namespace: target.config.default_namespace.clone(),
                 transport: Transport::new(target, Box::new(load), options.field_manager)?,
                 turns: Semaphore::new(options.max_in_flight.clamp(1, Semaphore::MAX_PERMITS)),
@@ -111,6 +135,10 @@ impl Client {
     /// The namespace of the kubeconfig's context, or of the pod.
     pub fn default_namespace(&self) -> &str {
         &self.shared.default_namespace
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.shared.server
     }
 
     /// The same client outside the in-flight cap, for the few calls that must not wait behind a burst.

@@ -7,9 +7,22 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    /// One object on each line
+    Json,
+}
+
+/// [`init_with`] plain text.
+pub fn init() {
+    init_with(LogFormat::Text);
+}
+
 /// Chooses rustls's cryptography and sends logs to stderr, filtered by `RUST_LOG` (default `info`).
 /// A second call changes nothing.
-pub fn init() {
+pub fn init_with(format: LogFormat) {
     #[expect(
         deprecated,
         reason = "ring has no post-quantum key exchange, which we forgo to keep aws-lc out of the build"
@@ -20,11 +33,11 @@ pub fn init() {
         .from_env_lossy()
         // kube's own client warns with the whole of any response that it cannot decode, be it a Secret.
         .add_directive("kube_client::client=error".parse().expect("the directive is well formed"));
-    let _ = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .try_init();
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let _ = match format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
+        LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).try_init(),
+    };
 }
 
 /// Completes on SIGTERM or Ctrl-C. The handlers are installed by this call, so a signal that arrives before the first

@@ -226,6 +226,25 @@ pub struct AssignmentStatus {
     /// On hold: set once the ProvisioningRequest is `Provisioned`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provisioned: Option<Provisioned>,
+    /// While it runs, if the shim has a Prometheus that knows any of its pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<GpuUse>,
+    /// With a final phase, if it had a job: when the shim saw its end, in Unix milliseconds on the worker's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<i64>,
+}
+
+/// What an attempt's GPUs have lately done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GpuUse {
+    /// How many are known of.
+    pub measured: u32,
+    /// How many of those did nothing.
+    pub idle: u32,
+    /// Since when every pod has been measured and no GPU has done anything, as a beat gives the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_since: Option<i64>,
 }
 
 /// How far an attempt has come.

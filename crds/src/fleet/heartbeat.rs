@@ -32,6 +32,9 @@ pub struct HeartbeatSpec {
     /// The kinds of job that this worker runs, each as `apiVersion/kind`. A worker that names none is offered all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kinds: Vec<String>,
+    /// Whether the shim creates a job's namespace if that is missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub creates_namespaces: bool,
     /// Set where this is not the shim's Heartbeat, but a manager's word that it has read `beat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub echo: Option<Echo>,

@@ -7,6 +7,7 @@ mod capacity;
 mod heartbeat;
 mod queue_policy;
 mod quota_lease;
+mod usage_report;
 mod worker_policy;
 
 pub use assignment::*;
@@ -14,6 +15,7 @@ pub use capacity::*;
 pub use heartbeat::*;
 pub use queue_policy::*;
 pub use quota_lease::*;
+pub use usage_report::*;
 pub use worker_policy::*;
 
 /// On a job of the manager cluster: the worker that runs or ran it, or those of its parts with commas between.

@@ -34,6 +34,10 @@ pub struct QueuePolicySpec {
     /// A job without the annotation `fleetq.dev/checkpoint-interval` gets nominal quota only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_checkpoint_to_borrow: Option<bool>,
+    /// Deactivates a job once all its GPUs have been idle for this long. Its worker's shim needs `--prometheus-url`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = at_least_a_second)]
+    pub idle_timeout: Option<GoDuration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep_on_worker: Option<KeepOnWorker>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,6 +153,7 @@ impl QueuePolicySpec {
             ("preemption.checkpointWait", preemption.checkpoint_wait.as_ref(), zero),
             ("preemption.maxLostWork", preemption.max_lost_work.as_ref(), second),
             ("maxTerminationGrace", self.max_termination_grace.as_ref(), second),
+            ("idleTimeout", self.idle_timeout.as_ref(), second),
             ("keepOnWorker.succeeded", keep.succeeded.as_ref(), zero),
             ("keepOnWorker.failed", keep.failed.as_ref(), zero),
         ];

@@ -84,6 +84,20 @@ spec:
                 - null
                 nullable: true
                 type: string
+              idleTimeout:
+                description: >-
+                  Deactivates a job once all its GPUs have been idle for this long. Its worker's
+                  shim needs `--prometheus-url`.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write a duration with the units h, m, s or ms, such as 90s or 1h30m
+                  rule: >-
+                    self.matches('^(0|([0-9.]+(ns|us|ms|s|m|h))+)$') && duration(self) >=
+                    duration('0s')
+                - message: write at least 1s
+                  rule: "!self.matches('^(0|([0-9.]+(ns|us|ms|s|m|h))+)$') || duration(self) >= duration('1s')"
               keepOnWorker:
                 description: >-
                   How long a finished job and its pods stay on the worker, for their logs. They

@@ -282,6 +282,11 @@ spec:
                   type: object
                 description: "With a refusal for lack of room, by pod set: the requests that admission here raises above what was booked."
                 type: object
+              endedAt:
+                description: "With a final phase, if it had a job: when the shim saw its end, in Unix milliseconds on the worker's clock."
+                format: int64
+                nullable: true
+                type: integer
               failedNodes:
                 description: >-
                   Booked nodes that are gone or on which a pod has stayed unschedulable, and
@@ -289,6 +294,31 @@ spec:
                 items:
                   type: string
                 type: array
+              gpus:
+                description: While it runs, if the shim has a Prometheus that knows any of its pods.
+                nullable: true
+                properties:
+                  idle:
+                    description: How many of those did nothing.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  idleSince:
+                    description: >-
+                      Since when every pod has been measured and no GPU has done anything, as a beat
+                      gives the time.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  measured:
+                    description: How many are known of.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - idle
+                - measured
+                type: object
               jobStatus:
                 description: The status of the job here, as JSON text.
                 nullable: true

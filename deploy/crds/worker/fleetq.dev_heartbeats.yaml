@@ -30,6 +30,9 @@ spec:
                   shim's own only grows.
                 format: int64
                 type: integer
+              createsNamespaces:
+                description: Whether the shim creates a job's namespace if that is missing.
+                type: boolean
               echo:
                 description: >-
                   Set where this is not the shim's Heartbeat, but a manager's word that it has

@@ -29,7 +29,7 @@ impl Request {
 
     /// Whether it is of the kinds that are written even while nothing happens.
     pub fn is_periodic(&self) -> bool {
-        matches!(self.resource.as_str(), "heartbeats" | "leases")
+        matches!(self.resource.as_str(), "heartbeats" | "leases" | "usagereports")
     }
 
     pub fn is_by_fleetq(&self) -> bool {

@@ -17,11 +17,11 @@ pub enum User {
     Admin,
     /// kube-controller-manager and kube-scheduler. Only their deletes are audited.
     Kubernetes,
-    /// `fleetq-manager` on its own cluster, with all rights.
+    /// `fleetq-manager` on its own cluster, with the rights of its chart.
     Manager,
-    /// `fleetq-manager` on a worker, with rights on the kinds of `fleetq.dev` alone.
+    /// `fleetq-manager` on a worker, with the rights that the worker's chart gives it.
     Dispatcher,
-    /// `fleetq-worker-shim`, with all rights.
+    /// `fleetq-worker-shim`, with the rights of its chart.
     Shim,
     /// Has no rights until a test grants some.
     Guest,
@@ -45,8 +45,8 @@ impl User {
 
     fn group(self) -> &'static str {
         match self {
-            Self::Dispatcher | Self::Guest => "unprivileged",
-            _ => "system:masters",
+            Self::Admin | Self::Kubernetes => "system:masters",
+            _ => "unprivileged",
         }
     }
 }

@@ -5,6 +5,7 @@ mod balancer;
 mod credentials;
 mod reconfigure;
 mod replicas;
+mod rights;
 mod servers;
 mod start;
 
@@ -23,6 +24,7 @@ pub(crate) use credentials::Credentials;
 pub use credentials::User;
 pub(crate) use start::{Blueprint, Role, Site};
 
+use crate::kubelet::LogServer;
 use crate::programs::{MANAGER, SHIM};
 use crate::{Kubelet, Link, Objects, Process};
 use servers::Servers;
@@ -34,6 +36,7 @@ pub struct Cluster {
     objects: Objects,
     address: SocketAddr,
     kubelet: Option<Kubelet>,
+    _logs: LogServer,
     link: Link,
     servers: Servers,
 }
@@ -110,6 +113,7 @@ impl Cluster {
     pub async fn restore(&self) -> Result<()> {
         self.link.heal();
         self.restore_configuration()?;
+        self.processes().iter().filter(|process| process.has_extra_flags()).for_each(Process::kill);
         self.processes().iter().for_each(Process::thaw);
         self.restart_control_plane().await?;
         for replica in self.replicas() {

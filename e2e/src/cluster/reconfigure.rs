@@ -1,4 +1,4 @@
-//! Other settings for the manager, for the length of one test. A restart is far cheaper than another fleet.
+//! Other settings for the manager or the shim, for the length of one test. A restart is far cheaper than another fleet.
 
 use std::path::PathBuf;
 
@@ -25,6 +25,11 @@ impl Cluster {
             replica.start().await?;
         }
         Ok(())
+    }
+
+    /// Restarts [`Self::fleetq`] with more flags. [`Fleet::restore`](crate::Fleet::restore) undoes it.
+    pub async fn restart_fleetq_with(&self, flags: &[&str]) -> Result<()> {
+        self.fleetq().restart_with(flags, |program| self.servers.command(program)).await
     }
 
     /// Leaves the manager dead if it ran with other settings.

@@ -1,5 +1,7 @@
 //! The copies of our binary that a cluster runs, and which of them leads.
 
+use std::net::SocketAddr;
+
 use anyhow::{Context, Result};
 use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::Value;
@@ -17,13 +19,22 @@ impl Cluster {
         self.processes().iter().filter(is_ours).collect()
     }
 
-    /// What one of its managers serves at `/metrics`.
-    pub async fn metrics(&self, manager: &Process) -> Result<String> {
+    /// Where its first manager serves the dashboard.
+    pub fn dashboard_address(&self) -> SocketAddr {
+        self.servers.dashboards[0]
+    }
+
+    pub fn metrics_address(&self, manager: &Process) -> Result<SocketAddr> {
         let replica =
             self.replicas().iter().position(|one| one.name() == manager.name()).context("it is no replica")?;
         let configuration: Value = serde_json::from_slice(&std::fs::read(self.servers.configuration(replica))?)?;
         let address = configuration["metrics"]["bindAddress"].as_str().context("it has no metrics.bindAddress")?;
-        let (mut stream, mut answer) = (TcpStream::connect(address).await?, String::new());
+        Ok(address.parse()?)
+    }
+
+    /// What one of its managers serves at `/metrics`.
+    pub async fn metrics(&self, manager: &Process) -> Result<String> {
+        let (mut stream, mut answer) = (TcpStream::connect(self.metrics_address(manager)?).await?, String::new());
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
         stream.read_to_string(&mut answer).await?;
         let page = answer.split_once("\r\n\r\n").filter(|(head, _)| head.starts_with("HTTP/1.0 200"));

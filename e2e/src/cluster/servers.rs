@@ -18,7 +18,7 @@ use crate::host::{Port, Process, Readiness, Sandbox};
 /// The node life-cycle controller is left out: it would find the simulated nodes silent, and evict their pods.
 const CONTROLLERS: &str = "cronjob-controller,deployment-controller,garbage-collector-controller,job-controller,\
                            namespace-controller,pod-garbage-collector-controller,replicaset-controller,\
-                           resourcequota-controller,ttl-after-finished-controller";
+                           resourcequota-controller,serviceaccount-token-controller,ttl-after-finished-controller";
 
 /// One cluster's folder, ports and processes.
 pub(super) struct Servers {
@@ -29,6 +29,8 @@ pub(super) struct Servers {
     pub sandbox: Arc<Sandbox>,
     pub ports: Vec<Port>,
     pub balancer: Option<Balancer>,
+    /// One for each manager.
+    pub dashboards: Vec<SocketAddr>,
 }
 
 impl Servers {
@@ -53,7 +55,12 @@ impl Servers {
     }
 
     /// Returns its address.
-    pub(super) async fn start_api_server(&mut self, program: &Path, etcd: SocketAddr) -> Result<SocketAddr> {
+    pub(super) async fn start_api_server(
+        &mut self,
+        program: &Path,
+        etcd: SocketAddr,
+        kubelet_port: u16,
+    ) -> Result<SocketAddr> {
         let address = self.reserve()?;
         std::fs::write(self.folder.join("audit-policy.json"), audit::policy().to_string())?;
         std::fs::write(self.audit_log(), "")?;
@@ -71,7 +78,7 @@ impl Servers {
             flag("proxy-client-cert-file", &self.credentials.proxy_certificate_file),
             flag("proxy-client-key-file", &self.credentials.proxy_key_file),
         ]);
-        server.arg(format!("--requestheader-allowed-names={PROXY_NAME}"));
+        server.args([format!("--requestheader-allowed-names={PROXY_NAME}"), format!("--kubelet-port={kubelet_port}")]);
         server.args([
             "--requestheader-username-headers=X-Remote-User",
             "--requestheader-group-headers=X-Remote-Group",
@@ -83,6 +90,7 @@ impl Servers {
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
+            "--kubelet-preferred-address-types=InternalIP",
             "--service-cluster-ip-range=127.96.0.0/24",
             // No controller makes service accounts here, or lifts the taint of a new node.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
@@ -99,6 +107,7 @@ impl Servers {
     pub(super) async fn start_controllers(&mut self, program: &Path) -> Result<()> {
         let mut controllers = self.component(program);
         controllers.arg(format!("--controllers={CONTROLLERS}")).arg("--feature-gates=WatchListClient=false");
+        controllers.arg(flag("service-account-private-key-file", &self.credentials.key_file));
         self.launch(controllers, Readiness::Started).await
     }
 
@@ -130,7 +139,9 @@ impl Servers {
             let mut manager = self.command(program);
             manager.args([flag("kubeconfig", &self.kubeconfig(User::Manager)), flag("config", &file)]);
             manager.arg(flag("kubeconfig-dir", &self.folder.join("kubeconfigs")));
-            manager.arg(format!("--webhook-url=https://{webhooks}"));
+            let dashboard = self.reserve()?;
+            self.dashboards.push(dashboard);
+            manager.args([format!("--webhook-url=https://{webhooks}"), format!("--dashboard-address={dashboard}")]);
             self.launch_replica(manager, Readiness::Http(health, "/readyz"), replica).await?;
         }
         Ok(())
@@ -168,7 +179,7 @@ impl Servers {
         Ok(address)
     }
 
-    fn command(&self, program: &Path) -> Command {
+    pub(super) fn command(&self, program: &Path) -> Command {
         let mut command = self.sandbox.command(program);
         command.current_dir(&self.folder).env("NO_COLOR", "1");
         // Several control planes share a few cores, so Go's collector is to spend memory rather than time.

@@ -4,13 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum_server::tls_rustls::RustlsConfig;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::servers::Servers;
-use super::{Cluster, Credentials, User, connect};
+use super::{Cluster, Credentials, User, connect, rights};
 use crate::host::Sandbox;
+use crate::kubelet::serve_logs;
 use crate::programs::Kubernetes;
 use crate::{History, Kubelet, Link, Objects, POOL, SYSTEM_NAMESPACE, objects};
 
@@ -51,10 +53,14 @@ impl Cluster {
             sandbox: site.sandbox.clone(),
             ports: Vec::new(),
             balancer: None,
+            dashboards: Vec::new(),
         };
         std::fs::create_dir(&servers.folder)?;
         let etcd = servers.start_etcd(&site.programs.etcd).await?;
-        let address = servers.start_api_server(&site.programs.api_server, etcd).await?;
+        let kubelets = std::net::TcpListener::bind("127.0.0.1:0")?;
+        let address = servers.start_api_server(&site.programs.api_server, etcd, kubelets.local_addr()?.port()).await?;
+        let tls = RustlsConfig::from_pem_file(&site.credentials.certificate_file, &site.credentials.key_file).await?;
+        let logs = serve_logs(kubelets, tls, name, site.history.clone())?;
         for user in User::ALL {
             std::fs::write(
                 servers.kubeconfig(user),
@@ -64,7 +70,13 @@ impl Cluster {
         let objects = connect(&servers, User::Admin).await?;
         try_join_all(crds.iter().map(|crd| install(&objects, crd))).await?;
         let nodes = objects::racks(name, name, POOL, racks.unwrap_or_default());
-        let creates = futures::stream::iter(fixtures().into_iter().chain(nodes)).map(|object| objects.create(object));
+        objects.create(json!({"kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}})).await?;
+        let rights = match role {
+            Role::Manager { .. } => rights::of_manager()?,
+            Role::Worker { .. } => rights::of_worker()?,
+            Role::Bare => rights::of_bare_cluster()?,
+        };
+        let creates = futures::stream::iter(rights.into_iter().chain(nodes)).map(|object| objects.create(object));
         creates.buffer_unordered(CONCURRENT_CREATES).map_ok(drop).try_collect::<()>().await?;
 
         // The garbage collector looks for new kinds only twice a minute, so it starts after the CRDs.
@@ -82,7 +94,7 @@ impl Cluster {
             Role::Manager { program, settings } => servers.start_managers(program, settings, replicas).await?,
             Role::Worker { program } => servers.start_shims(program, replicas).await?,
         }
-        Ok(Self { objects, address, kubelet, link: Link::to(address).await?, servers })
+        Ok(Self { objects, address, kubelet, _logs: logs, link: Link::to(address).await?, servers })
     }
 }
 
@@ -90,20 +102,4 @@ async fn install(objects: &Objects, crd: &Value) -> Result<()> {
     let created = objects.create(crd.clone()).await?;
     let name = created["metadata"]["name"].as_str().unwrap_or_default();
     objects.wait_true("CustomResourceDefinition", name, "Established").await.map(drop)
-}
-
-/// Our namespace, and the only rights that a manager needs on a worker.
-fn fixtures() -> [Value; 3] {
-    let (name, rbac) = (User::Dispatcher.name(), "rbac.authorization.k8s.io");
-    let rule = json!({"apiGroups": ["fleetq.dev"], "resources": ["assignments", "capacityslices", "heartbeats"], "verbs": ["*"]});
-    [
-        json!({"kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}}),
-        json!({"kind": "ClusterRole", "metadata": {"name": name}, "rules": [rule]}),
-        json!({
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": name},
-            "subjects": [{"apiGroup": rbac, "kind": "User", "name": name}],
-        }),
-    ]
 }

@@ -129,7 +129,7 @@ impl Fleet {
         self.cluster(&run.cluster)?.in_namespace(&run.namespace).patch("Pod", &run.pod_name, patch).await.map(drop)
     }
 
-    /// All writes by our binaries so far, cluster by cluster, apart from heartbeats and Leases.
+    /// All writes by our binaries so far, cluster by cluster, apart from heartbeats, Leases and UsageReports.
     pub fn writes(&self) -> Result<Vec<Request>> {
         let requests = self.clusters.iter().map(Cluster::requests).collect::<Result<Vec<_>>>()?;
         let counts = |request: &Request| request.is_by_fleetq() && request.is_write() && !request.is_periodic();

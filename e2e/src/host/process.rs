@@ -37,6 +37,8 @@ pub struct Process {
     readiness: Readiness,
     child: Mutex<Child>,
     started: Mutex<Instant>,
+    /// The number of the last process that was given more flags than `command` has.
+    altered: Mutex<Option<u32>>,
 }
 
 impl Process {
@@ -44,8 +46,15 @@ impl Process {
         let output = File::options().create(true).append(true).open(&log)?;
         command.stdout(output.try_clone()?).stderr(output);
         let child = Mutex::new(spawn(&mut command)?);
-        let process =
-            Self { name, command: Mutex::new(command), log, readiness, child, started: Mutex::new(Instant::now()) };
+        let process = Self {
+            name,
+            command: Mutex::new(command),
+            log,
+            readiness,
+            child,
+            started: Mutex::new(Instant::now()),
+            altered: Mutex::default(),
+        };
         process.wait_ready().await?;
         Ok(process)
     }
@@ -135,6 +144,21 @@ impl Process {
     pub async fn restart(&self) -> Result<()> {
         self.kill();
         self.start().await
+    }
+
+    /// For one start only. `blank` makes a command for a program, since a command cannot be copied.
+    pub(crate) async fn restart_with(&self, flags: &[&str], blank: impl FnOnce(&Path) -> Command) -> Result<()> {
+        self.kill();
+        let (output, mut command) =
+            (File::options().append(true).open(&self.log)?, blank(lock(&self.command).get_program().as_ref()));
+        command.args(lock(&self.command).get_args()).args(flags).stdout(output.try_clone()?).stderr(output);
+        *lock(&self.child) = spawn(&mut command)?;
+        (*lock(&self.started), *lock(&self.altered)) = (Instant::now(), Some(self.pid()));
+        self.wait_ready().await
+    }
+
+    pub(crate) fn has_extra_flags(&self) -> bool {
+        *lock(&self.altered) == Some(self.pid())
     }
 
     fn signal(&self, signal: Signal) {

@@ -1,5 +1,6 @@
 //! Plays the kubelet of every node of a cluster. No container runs: a pod's annotations say what it would do.
 
+mod logs;
 mod pod;
 mod saves;
 mod script;
@@ -15,6 +16,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use logs::{LogServer, serve_logs};
 pub use script::{
     EXIT_CODE, EXIT_REASON, READY, RUN_SECONDS, SAVE_EVERY_SECONDS, SAVE_ON_REQUEST_SECONDS, STOP_SECONDS,
     WAITING_REASON,

@@ -40,7 +40,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
     (
         "fleetq.dev/v1alpha1",
         &[],
-        &["Assignment", "CapacitySlice", "Heartbeat", "QueuePolicy", "QuotaLease", "WorkerPolicy"],
+        &["Assignment", "CapacitySlice", "Heartbeat", "QueuePolicy", "QuotaLease", "UsageReport", "WorkerPolicy"],
     ),
     (
         KUEUE,

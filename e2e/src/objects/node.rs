@@ -41,10 +41,11 @@ pub(crate) fn node(name: &str, region: &str, pool: &str, rack: usize) -> Value {
         RACK_LABEL: format!("r{rack}"),
     });
     let ready = json!({"type": "Ready", "status": "True", "reason": "Simulated"});
+    let address = json!({"type": "InternalIP", "address": "127.0.0.1"});
     json!({
         "kind": "Node",
         "metadata": {"name": name, "labels": labels},
-        "status": {"capacity": size, "allocatable": size, "conditions": [ready]},
+        "status": {"capacity": size, "allocatable": size, "conditions": [ready], "addresses": [address]},
     })
 }
 

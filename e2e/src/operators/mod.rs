@@ -52,7 +52,8 @@ pub async fn install_stand_ins(cluster: &Objects, kinds: &[&str]) -> Result<()> 
             let scope = if is_namespaced { "Namespaced" } else { "Cluster" };
             let spec = json!({"group": resource.group, "scope": scope, "names": {"kind": kind, "plural": resource.plural}, "versions": [version]});
             // The API server demands this of any group under k8s.io.
-            let metadata = json!({"name": name, "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"}});
+            let metadata =
+                json!({"name": name, "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"}});
             cluster.create(json!({"kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})).await?;
         }
         cluster.wait_true("CustomResourceDefinition", &name, "Established").await

@@ -136,7 +136,7 @@ fn kubectl_finds_workloads_by_short_name_and_cluster_queue() {
 #[test]
 fn kubectl_installs_the_committed_folders_without_a_warning() {
     destructive(Plan::bare().crds(Crds::None), async |t| {
-        for (side, count) in [("manager", 16), ("worker", 3)] {
+        for (side, count) in [("manager", 17), ("worker", 3)] {
             let folder = format!("{}/../deploy/crds/{side}", env!("CARGO_MANIFEST_DIR"));
             let applied =
                 t.manager().kubectl(&["apply", "--server-side", "--warnings-as-errors", "-f", &folder]).await?;

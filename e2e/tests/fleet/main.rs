@@ -38,6 +38,7 @@
 mod harness;
 mod plugin;
 
+mod bare_charts;
 mod bare_client;
 mod bare_crds;
 mod bare_job_mirror;
@@ -48,6 +49,7 @@ mod bare_v1beta1;
 mod lab_chaos;
 mod lab_command;
 mod lab_examples;
+mod manual;
 mod replicas;
 mod shim;
 mod webhook_conversion;

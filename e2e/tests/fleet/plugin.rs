@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use fleetq_lab::{Tenant, User, programs};
 use serde_json::Value;
+use tokio::process::Command;
 
 const PLUGIN: &str = "kubectl-fleetq";
 
@@ -30,16 +31,28 @@ impl Printed {
     }
 }
 
-/// `kubectl fleetq lease WORDS`, in which `@` stands for the tenant's prefix.
-pub(crate) async fn lease_as(user: User, t: &Tenant<'_>, words: &str, input: &Value) -> Result<Printed> {
-    let (program, stdin) = (programs::fleetq(&[PLUGIN], None).await?, tempfile::NamedTempFile::new()?);
+/// `kubectl fleetq WORDS`, in which `@` stands for the tenant's prefix and `~` for its namespace.
+pub(crate) async fn command(user: User, t: &Tenant<'_>, words: &str) -> Result<Command> {
+    let mut plugin = Command::new(&programs::fleetq(&[PLUGIN], None).await?[PLUGIN]);
+    plugin.args(words.replace('@', &t.name("")).replace('~', t.namespace()).split(' '));
+    plugin.env("KUBECONFIG", t.manager().kubeconfig(user)).kill_on_drop(true);
+    Ok(plugin)
+}
+
+pub(crate) async fn fleetq_as(user: User, t: &Tenant<'_>, words: &str, input: &Value) -> Result<Printed> {
+    let stdin = tempfile::NamedTempFile::new()?;
     serde_json::to_writer(&stdin, input)?;
-    let mut plugin = tokio::process::Command::new(&program[PLUGIN]);
-    plugin.arg("--kubeconfig").arg(t.manager().kubeconfig(user)).arg("lease");
-    plugin.args(words.replace('@', &t.name("")).split(' ')).stdin(stdin.reopen()?).kill_on_drop(true);
-    let output = plugin.output().await?;
+    let output = command(user, t, words).await?.stdin(stdin.reopen()?).output().await?;
     let (out, err) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
     Ok(Printed { code: output.status.code(), out, err })
+}
+
+pub(crate) async fn fleetq(t: &Tenant<'_>, words: &str) -> Result<Printed> {
+    fleetq_as(User::Admin, t, words, &Value::Null).await
+}
+
+pub(crate) async fn lease_as(user: User, t: &Tenant<'_>, words: &str, input: &Value) -> Result<Printed> {
+    fleetq_as(user, t, &format!("lease {words}"), input).await
 }
 
 pub(crate) async fn lease(t: &Tenant<'_>, words: &str) -> Result<Printed> {

@@ -198,6 +198,13 @@ fn credentials_and_the_webhook_certificate_rotate_without_a_restart_or_a_gap() {
         let (old, writes_before) = (stored_certificate(t).await?, t.manager().requests()?.len());
         system.delete("Secret", SECRET).await?;
 
+        let (role, subjects) = (
+            json!({"kind": "ClusterRole", "name": "fleetq-dispatcher"}),
+            json!([{"kind": "User", "name": User::Manager.name()}]),
+        );
+        worker.create(json!({"kind": "ClusterRoleBinding", "metadata": {"name": t.name("second")}, "roleRef": role, "subjects": subjects})).await?;
+        let second = worker.as_user(User::Manager).await?;
+        eventually("the second user has rights", async || second.list("Assignment").await, |_| true).await?;
         let kubeconfig = BASE64_STANDARD.encode(worker.linked_kubeconfig(User::Manager).to_string());
         system.patch("Secret", "worker1-secret", json!({"data": {"kubeconfig": kubeconfig}})).await?;
         let mut failures = Vec::new();

@@ -146,7 +146,8 @@ fn a_waiting_job_can_be_corrected_but_not_started_by_its_owner() {
         // The manager's user or its field manager alone is not the manager.
         for (user, field_manager) in [(User::Admin, "fleetq-manager"), (User::Manager, "kubectl")] {
             let args = ["-n", t.namespace(), "patch", "job", "train", "--field-manager", field_manager, "-p", &resume];
-            let told = String::from_utf8(t.manager().kubectl_as(user, &args, "").await?.stderr)?;
+            let args = [&args[..], &["--as", user.name(), "--as-group=system:masters"]].concat();
+            let told = String::from_utf8(t.manager().kubectl_as(User::Admin, &args, "").await?.stderr)?;
             assert!(told.contains("stays suspended until it is admitted"), "{told}");
         }
         let job = t.get("Job", "train").await?;

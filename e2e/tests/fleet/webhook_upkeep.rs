@@ -84,7 +84,8 @@ fn a_stopped_manager_refuses_queued_jobs_and_blocks_nothing_else() {
         // The manager's own writes need no answer from the manager.
         let own = Value::from(Job::new("own", "full")).to_string();
         let args = ["-n", t.namespace(), "create", "--dry-run=server", "--field-manager=fleetq-manager", "-f", "-"];
-        let output = t.manager().kubectl_as(User::Manager, &args, &own).await?;
+        let args = [&args[..], &["--as", User::Manager.name(), "--as-group=system:masters"]].concat();
+        let output = t.manager().kubectl_as(User::Admin, &args, &own).await?;
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(())
     });

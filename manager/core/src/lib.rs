@@ -27,6 +27,7 @@ mod settings;
 mod status;
 mod text;
 mod time;
+mod views;
 
 pub use action::*;
 pub use machine::Core;
@@ -36,5 +37,6 @@ pub use records::*;
 pub use rehearsal::*;
 pub use settings::*;
 pub use status::*;
-pub use text::some_of;
+pub use text::{amount, nearest, some_of};
 pub use time::Time;
+pub use views::*;

@@ -128,7 +128,7 @@ impl Core {
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "it saturates, and the maximum stands for a weight of zero")]
-    fn share(&self, member: Option<MemberId>) -> Option<i64> {
+    pub(crate) fn share(&self, member: Option<MemberId>) -> Option<i64> {
         self.settings.fair_sharing?;
         Some(member.map_or(0, |member| self.quota.view(Horizon::Real).share(member).ceil() as i64))
     }

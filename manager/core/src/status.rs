@@ -310,6 +310,8 @@ pub enum Cause {
     RequeueLimit,
     /// It was deactivated because it had run for as long as it may.
     TimeLimit,
+    /// It was deactivated because its GPUs had done nothing for its queue's `idleTimeout`.
+    Idle,
 }
 
 #[derive(Clone, Debug, PartialEq)]

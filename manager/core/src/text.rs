@@ -3,7 +3,7 @@
 use crate::Name;
 
 /// An amount as a manifest would give it.
-pub(crate) fn amount(resource: &str, amount: i128) -> String {
+pub fn amount(resource: &str, amount: i128) -> String {
     if resource == "cpu" {
         return if amount % 1000 == 0 { (amount / 1000).to_string() } else { format!("{amount}m") };
     }
@@ -34,6 +34,14 @@ pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// [`some_of`] the valid names, those most like a wrong one first.
+pub fn nearest<T: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = T>) -> String {
+    let wrong = &wrong[..wrong.floor_char_boundary(253)];
+    let mut names: Vec<T> = valid.into_iter().collect();
+    names.sort_by_cached_key(|name| strsim::damerau_levenshtein(wrong, name.as_ref()));
+    some_of(names)
 }
 
 #[cfg(test)]

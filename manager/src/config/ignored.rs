@@ -9,7 +9,6 @@ type Ignored = (&'static str, fn(&Value) -> bool, &'static str);
 
 const OWN_CERTIFICATE: &str = "fleetq makes and renews its own webhook certificate";
 const OWN_PLACEMENT: &str = "fleetq picks one worker itself, from the workers' free nodes";
-const OWN_METRICS: &str = "fleetq serves only the metrics of QuotaLeases";
 
 const IGNORED: &[Ignored] = &[
     ("admissionFairSharing", never, "fleetq orders a queue by priority and age, not by past use"),
@@ -20,9 +19,9 @@ const IGNORED: &[Ignored] = &[
     ("health.readinessEndpointName", |name| is_endpoint(name, "readyz"), "readiness is at /readyz"),
     ("integrations.podOptions", is_empty, "managedJobsNamespaceSelector has taken its place"),
     ("internalCertManagement.enable", |enable| enable == true, OWN_CERTIFICATE),
-    ("metrics.customLabels", is_empty, OWN_METRICS),
-    ("metrics.enableClusterQueueResources", |enable| enable == false, OWN_METRICS),
-    ("metrics.localQueueMetrics", |local| local["enable"] == false, OWN_METRICS),
+    ("metrics.customLabels", is_empty, "fleetq's metrics have fixed labels"),
+    ("metrics.enableClusterQueueResources", |enable| enable == true, "fleetq always serves those series"),
+    ("metrics.localQueueMetrics", is_empty, "of a LocalQueue, fleetq always serves only its pending workloads"),
     ("multiKueue.dispatcherName", is_empty, OWN_PLACEMENT),
     ("multiKueue.gcInterval", never, "fleetq cleans up on workers as soon as it sees the need"),
     ("multiKueue.incrementalDispatcherConfig", is_empty, OWN_PLACEMENT),

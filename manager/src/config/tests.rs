@@ -259,7 +259,7 @@ fn a_bad_value_is_named_with_its_mend() {
 
 #[test]
 fn each_key_that_is_not_acted_on_gives_one_warning() {
-    let body = "metrics: {bindAddress: ':8443', enableClusterQueueResources: true}\n\
+    let body = "metrics: {bindAddress: ':8443', enableClusterQueueResources: false}\n\
                 waitForPodsReady: {timeout: 5m, requeuingStrategy: {backoffLimitCount: null}}\n\
                 featureGates: {TopologyAwareScheduling: true}\n\
                 integrations: {frameworks: [batch/job, deployment, statefulset]}";

@@ -79,10 +79,9 @@ impl Engine {
                 let deleting = reading.object.is_some_and(|object| !metadata(object, "deletionTimestamp").is_empty());
                 let broken =
                     |problem| ClusterQueueRecord { problem: Some(problem), deleting, ..ClusterQueueRecord::default() };
-                Observation::ClusterQueue(
-                    name,
-                    queue.as_ref().map(queues::cluster_queue).or(reading.problem.take().map(broken)),
-                )
+                let record = queue.as_ref().map(queues::cluster_queue).or(reading.problem.take().map(broken));
+                self.count_queue(&name, record.as_ref().zip(reading.object));
+                Observation::ClusterQueue(name, record)
             }
             Kind::Cohort => {
                 let broken = |problem| CohortRecord { problem: Some(problem), ..CohortRecord::default() };

@@ -46,6 +46,7 @@ impl Engine {
     fn assignment_seen(&mut self, cluster: &Name, assignment: Assignment) -> WorkerNews {
         let news = workers::assignment_news(&assignment, &self.cluster.identity, cluster);
         let WorkerNews::Assignment(record) = &news else { return news };
+        assignment.status.iter().for_each(|status| self.count_assignment(record, status));
         let name = assignment.name_any();
         let (manifest, job_status) = (assignment.spec.manifest, assignment.status.and_then(|status| status.job_status));
         let (key, id, desired) = (record.key.clone(), record.id.clone(), assignment.spec.desired);

@@ -1,23 +1,27 @@
 //! The one task that owns the core: it feeds it what is seen, and starts what it decides.
 
+mod accounts;
 mod configuration;
+mod dashboard;
 mod fleet;
 mod jobs;
 mod line;
 mod rehearsal;
 mod standby;
 mod store;
+mod views;
 mod watches;
 mod workloads;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail};
 use fleetq_client::Client;
-use fleetq_core::{Action, Core, Name, Observation, Time, WorkerNews, WriteResult};
-use fleetq_crds::fleet::beat_period;
+use fleetq_core::{Action, Core, Name, Observation, Time, WorkerNews, WorkloadEdit, WriteResult};
+use fleetq_crds::fleet::{UsageReport, beat_period};
 use futures::FutureExt;
 pub(crate) use store::Store;
 use tokio::sync::mpsc;
@@ -30,8 +34,10 @@ use self::watches::{Input, Watches};
 use crate::config::Settings;
 use crate::inquiry::{Desk, Inquiry};
 use crate::metrics::Recorder;
+use crate::milestones::Milestones;
 use crate::publisher::{Published, Publisher};
 use crate::records::Classes;
+use crate::usage::{Bookkeeper, Meter, SharedMeter};
 use crate::workers::{WorkerEvent, Workers};
 use crate::writers::{Answer, Cluster, Writers};
 
@@ -60,7 +66,11 @@ pub(crate) struct Engine {
     desk: Desk,
     /// Closed until the manager cluster is listed.
     inquiries: mpsc::Receiver<Inquiry>,
+    /// Cancelled then.
+    listed: CancellationToken,
     metrics: Recorder,
+    milestones: Milestones,
+    meter: SharedMeter,
 }
 
 enum Wakeup {
@@ -94,9 +104,10 @@ impl Engine {
             beat_period(worker_lost_timeout),
             to_events,
         );
+        let clock = Clock::start();
         Self {
             core: Core::new(settings.for_core()),
-            clock: Clock::start(),
+            clock,
             store: Store::default(),
             intake: jobs::Intake::default(),
             classes: Classes { charging: settings.charging.clone(), ..Classes::default() },
@@ -107,7 +118,10 @@ impl Engine {
             writes: JoinSet::new(),
             echoes: JoinSet::new(),
             publisher: Publisher::new(client.clone(), settings.fair_sharing.is_some()),
+            listed: CancellationToken::new(),
             metrics,
+            milestones: Milestones::default(),
+            meter: RefCell::new(Meter::new(clock.now())).into(),
             desk,
             inquiries: mpsc::channel(1).1,
             cluster: Arc::new(Cluster {
@@ -121,8 +135,21 @@ impl Engine {
         }
     }
 
-    pub(crate) async fn run(mut self, shutdown: CancellationToken) -> anyhow::Result<()> {
+    pub(crate) async fn run(mut self, retention_days: u64, shutdown: CancellationToken) -> anyhow::Result<()> {
         shutdown.run_until_cancelled(standby::wait_for_term(&self.cluster)).await;
+        self.meter.replace(Meter::new(self.clock.now()));
+        let (reports, listed) = (self.cluster.client.api::<UsageReport>(None), self.listed.clone());
+        let mut bookkeeper = Bookkeeper::new(reports, self.meter.clone(), self.clock, retention_days);
+        tokio::select! {
+            outcome = self.schedule(&shutdown) => outcome?,
+            () = listed.cancelled().then(|()| bookkeeper.run()) => {}
+        }
+        let writing = async { while self.writes.join_next().await.is_some() {} };
+        _ = timeout(LAST_WRITES, futures::future::join(writing, bookkeeper.close())).await;
+        Ok(())
+    }
+
+    async fn schedule(&mut self, shutdown: &CancellationToken) -> anyhow::Result<()> {
         while let Some(first) = shutdown.run_until_cancelled(self.next_wakeup()).await {
             self.take_in(first)?;
             for _ in 1..BATCH {
@@ -136,7 +163,6 @@ impl Engine {
             // The webhooks and every request share this thread.
             tokio::task::yield_now().await;
         }
-        _ = timeout(LAST_WRITES, async { while self.writes.join_next().await.is_some() {} }).await;
         Ok(())
     }
 
@@ -176,8 +202,10 @@ impl Engine {
                 if self.watches.listed() {
                     tracing::info!(workloads = self.store.workloads.len(), "listed the manager cluster");
                     self.cluster.workers.remove_prepared();
+                    self.meter.borrow_mut().on_listed(self.clock.now());
                     self.observe(Observation::ManagerListed);
                     self.inquiries = self.desk.open();
+                    self.listed.cancel();
                 }
             }
             Wakeup::Worker(cluster, event) => self.on_worker(&cluster, event),
@@ -202,6 +230,7 @@ impl Engine {
     }
 
     fn act(&mut self) {
+        let (began, tries, mut has_reserved) = (Instant::now(), self.core.tries(), false);
         while let Some(action) = self.core.poll_action() {
             tracing::trace!(?action);
             let now = self.clock.now();
@@ -209,7 +238,10 @@ impl Engine {
                 Writers { cluster: &self.cluster, core: &self.core, store: &self.store, classes: &self.classes, now };
             let write = match action {
                 Action::Job(key, edit) => writers.job(key, &edit),
-                Action::Workload(key, edit) => writers.workload(key, edit),
+                Action::Workload(key, edit) => {
+                    has_reserved |= matches!(&edit, WorkloadEdit::SetStatus(new) if new.stage.reservation().is_some());
+                    writers.workload(key, edit)
+                }
                 Action::Assignment(key, id, edit) => writers.assignment(key, id, edit),
                 Action::Announce(event) => {
                     self.metrics.on_event(&event);
@@ -227,11 +259,15 @@ impl Engine {
             };
             self.writes.spawn(write);
         }
+        if self.core.tries() > tries {
+            self.metrics.on_turn(has_reserved, began.elapsed());
+        }
     }
 }
 
 /// The wall clock as it was at the start, carried on by the monotonic one, so that no step of it fires a timeout.
-struct Clock {
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
     started: Instant,
     at_start: Time,
 }
@@ -241,11 +277,11 @@ impl Clock {
         Self { started: Instant::now(), at_start: Time(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() }
     }
 
-    fn now(&self) -> Time {
+    pub(crate) fn now(self) -> Time {
         self.at_start + self.started.elapsed()
     }
 
-    fn instant(&self, at: Time) -> Option<Instant> {
+    fn instant(self, at: Time) -> Option<Instant> {
         self.started.checked_add(at.since(self.at_start))
     }
 }

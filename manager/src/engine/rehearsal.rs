@@ -9,27 +9,13 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::Engine;
-use crate::inquiry::{Inquiry, Question, Reply};
 use crate::plan::{LeasePlan, PlannedPart, Victim};
 use crate::publisher;
 use crate::records::jobs::metadata;
 use crate::records::{jobs, leases, workloads};
 
 impl Engine {
-    pub(super) fn on_inquiry(&self, Inquiry { question, reply_to }: Inquiry) {
-        if reply_to.is_closed() {
-            return;
-        }
-        let reply = match *question {
-            Question::Plan { lease, job } => {
-                Reply::Plan(self.plan(&lease, &job).unwrap_or_else(|obstacle| LeasePlan::obstructed(&obstacle)))
-            }
-            Question::Line(stretch) => Reply::Line(self.line(&stretch)),
-        };
-        _ = reply_to.send(reply);
-    }
-
-    fn plan(&self, lease: &QuotaLease, job: &Value) -> Result<LeasePlan, Name> {
+    pub(super) fn plan(&self, lease: &QuotaLease, job: &Value) -> Result<LeasePlan, Name> {
         let (job, workload) = self.records_of(job)?;
         let rehearsal = self.core.rehearse((&lease.name_any().into(), &leases::lease(lease)), &job, &workload)?;
         let mut victims: Vec<Victim> = rehearsal.victims.iter().map(|casualty| self.victim(casualty)).collect();

@@ -71,12 +71,14 @@ impl Engine {
         if matches!(record.owner, Owner::Unsupported(_)) && self.external_owner(workload).is_some() {
             record.owner = Owner::None;
         }
+        self.count_workload(&key, Some(&record));
         self.observe(Observation::Workload(key, Box::new(record)));
     }
 
     fn workload_gone(&mut self, key: &Key, uid: Name) {
         if self.core.workload(key).is_some_and(|known| known.uid == uid) {
             self.store.workloads.remove(key);
+            self.count_workload(key, None);
         }
         self.observe(Observation::WorkloadGone(key.clone(), uid));
         self.follow_workload(key, None);

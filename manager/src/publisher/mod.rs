@@ -101,6 +101,12 @@ impl Publisher {
         self.publish(subject, now);
     }
 
+    /// Each QuotaLease as it is stored, but for its annotations.
+    pub(crate) fn leases(&self) -> impl Iterator<Item = Value> {
+        let leases = self.objects.iter().filter(|(subject, _)| subject.kind == Kind::QuotaLease);
+        leases.map(|(it, Object { stored, .. })| json!({"name": it.key.name, "spec": stored["spec"], "status": stored["status"]}))
+    }
+
     pub(crate) fn on_report(&mut self, report: Report, now: Time) {
         let subject = status::subject(&report);
         if let Some(object) = self.objects.get_mut(&subject) {

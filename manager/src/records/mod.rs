@@ -36,7 +36,7 @@ pub(crate) fn version(resource_version: Option<&str>) -> Version {
     resource_version.and_then(|text| text.parse().ok()).unwrap_or_default()
 }
 
-fn time(at: Timestamp) -> Time {
+pub(crate) fn time(at: Timestamp) -> Time {
     Time(u64::try_from(at.as_millisecond()).unwrap_or_default())
 }
 

@@ -206,6 +206,7 @@ pub(crate) fn policy(policy: &QueuePolicy) -> PolicyRecord {
         max_lost_work: rules.max_lost_work.as_ref().and_then(long).unwrap_or(default.max_lost_work),
         max_grace: spec.max_termination_grace.as_ref().and_then(long).unwrap_or(default.max_grace),
         checkpoint_to_borrow: spec.require_checkpoint_to_borrow.unwrap_or(default.checkpoint_to_borrow),
+        idle_timeout: spec.idle_timeout.as_ref().and_then(long),
         keep_succeeded: any(keep.succeeded).unwrap_or(default.keep_succeeded),
         keep_failed: any(keep.failed).unwrap_or(default.keep_failed),
         failover: spec.failover.map_or(default.failover, failover),

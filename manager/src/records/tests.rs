@@ -87,6 +87,7 @@ fn every_setting_of_a_policy_reaches_the_core() {
         "keepOnWorker": {"succeeded": "7m", "failed": "8m"},
         "failover": "Fenced",
         "allowedFailover": ["Never"],
+        "idleTimeout": "9m",
     });
     let minutes = Duration::from_mins;
     let expected = PolicyRecord {
@@ -102,6 +103,7 @@ fn every_setting_of_a_policy_reaches_the_core() {
         checkpoint_to_borrow: true,
         keep_succeeded: minutes(7),
         keep_failed: minutes(8),
+        idle_timeout: Some(minutes(9)),
         failover: fleetq_core::Failover::Fenced,
         allowed_failover: [false, false, true],
     };

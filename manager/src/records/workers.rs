@@ -147,6 +147,7 @@ fn report(assignment: &Assignment, reclaimable: PodCounts) -> AttemptReport {
         },
         pods: PodsReport { ready: status.pods_ready, reclaimable },
         last_checkpoint: status.last_checkpoint,
+        idle_since: status.gpus.and_then(|gpus| gpus.idle_since),
         saved: status.saved,
         saves: status.saves,
         found_nothing: reason == NOTHING_TO_ADOPT,

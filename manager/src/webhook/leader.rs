@@ -33,7 +33,7 @@ pub(super) const QUESTIONS_PATH: &str = "/questions";
 const MAX_REPLY_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
-pub(super) struct Leader {
+pub(crate) struct Leader {
     pub(super) desk: Desk,
     pub(super) terms: Terms,
     pub(super) election: Option<Rules>,
@@ -44,7 +44,7 @@ pub(super) struct Leader {
 }
 
 impl Leader {
-    pub(super) async fn ask(&self, question: Box<Question>) -> Reply {
+    pub(crate) async fn ask(&self, question: Box<Question>) -> Reply {
         let asking = async {
             match self.election.as_ref().filter(|_| !self.terms.current().holds()) {
                 Some(election) => self.pass_on(election, &question).await,

@@ -6,6 +6,7 @@
 //! - `lease` has both, for QuotaLeases.
 //! - The same port serves `conversion` between Kueue's versions, and `visibility`, whose callers `peer` helps to know.
 
+mod aggregated;
 mod certificate;
 mod conversion;
 mod directory;
@@ -22,7 +23,6 @@ pub(crate) mod queue_objects;
 mod registration;
 mod review;
 mod server;
-mod visibility;
 
 use std::time::Duration;
 
@@ -32,10 +32,10 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::leader::Leader;
 use self::{
     endpoint::Endpoint,
     keeper::Keeper,
-    leader::Leader,
     lookup::Lookup,
     server::{Server, Sources},
 };
@@ -54,7 +54,7 @@ pub(crate) async fn start(
     settings: &Settings,
     url: Option<&str>,
     shutdown: CancellationToken,
-) -> anyhow::Result<JoinHandle<()>> {
+) -> anyhow::Result<(JoinHandle<()>, Leader)> {
     // The API server waits for our answers, and our own writes may be waiting for the API server.
     let client = client.urgent();
     let endpoint = Endpoint::new(settings, url)?;
@@ -76,8 +76,12 @@ pub(crate) async fn start(
     let stop = shutdown.child_token();
     let stop_unless_started = stop.clone().drop_guard();
     let lookup = Lookup::new(client.clone());
-    let sources =
-        Sources { client: client.clone(), lookup: lookup.clone(), jobs: settings.jobs.clone().into(), leader };
+    let sources = Sources {
+        client: client.clone(),
+        lookup: lookup.clone(),
+        jobs: settings.jobs.clone().into(),
+        leader: leader.clone(),
+    };
     let (probed, after_probe) = oneshot::channel();
     let maintaining = async move {
         // A probe looks for one version of the registrations, so they stay as they are until it is over.
@@ -99,7 +103,7 @@ pub(crate) async fn start(
     shutdown.run_until_cancelled(probing).await.transpose()?;
     stop_unless_started.disarm();
     let _ = probed.send(());
-    Ok(task)
+    Ok((task, leader))
 }
 
 async fn own_user(client: &Client) -> Result<String, Error> {

@@ -13,10 +13,10 @@ use tokio::time::Instant;
 
 use super::{
     Patience,
+    aggregated::{SERVED, api_service_name},
     endpoint::Endpoint,
     keeper::Extensions,
     registration::{PROBE_HOOK, PROBE_LABEL, Registration},
-    visibility::{VERSIONS, api_service_name},
 };
 
 /// How long the start waits for the extensions, without which queues work too.
@@ -78,9 +78,8 @@ pub(super) async fn wait_for_extensions(client: &Client, namespace: &str, endpoi
         while registered.conversion && !converts(client, namespace, endpoint).await && patience.pause().await {}
         // A Service leads here only once this wait is over, and the API server then checks it by itself.
         if registered.visibility && matches!(endpoint, Endpoint::Url { .. }) {
-            for version in VERSIONS {
-                wait_until_available(client, &api_service_name(version)).await;
-            }
+            let names = SERVED.map(api_service_name);
+            futures::future::join_all(names.iter().map(|name| wait_until_available(client, name))).await;
         }
     };
     if tokio::time::timeout(EXTENSION_PATIENCE, waiting).await.is_err() {

@@ -26,6 +26,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    aggregated::{self, proxy::FrontProxy},
     certificate::provider,
     conversion::{self, CONVERSIONS_PATH},
     job::Intake,
@@ -37,7 +38,6 @@ use super::{
     queue_objects,
     registration::{JOBS_PATH, LEASES_PATH, PLANS_PATH, PROBE_PATH, QUEUE_OBJECTS_PATH},
     review::Review,
-    visibility::{self, proxy::FrontProxy},
 };
 use crate::config::jobs::JobRules;
 use crate::inquiry::{Question, Reply};
@@ -82,7 +82,7 @@ impl Server {
     }
 
     pub(super) async fn serve(self, sources: Sources, proxy: FrontProxy, stop: CancellationToken) {
-        let visibility = visibility::routes(sources.client.clone(), sources.leader.clone(), proxy);
+        let aggregated = aggregated::routes(sources.client.clone(), sources.leader.clone(), proxy);
         let routes = Router::new()
             .route(&format!("{PLANS_PATH}/{{pass}}"), post(review_plan))
             .route(&format!("{QUESTIONS_PATH}/{{pass}}"), post(answer_standby))
@@ -95,7 +95,7 @@ impl Server {
             .route(CONVERSIONS_PATH, post(conversion::convert))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .with_state(sources)
-            .merge(visibility);
+            .merge(aggregated);
         let handle = Handle::new();
         let mut serving = Box::pin(self.listening.handle(handle.clone()).serve(routes.into_make_service()));
         let ended = if let Some(ended) = stop.run_until_cancelled(&mut serving).await {

@@ -43,7 +43,7 @@ fn noted<T>(result: Result<T, impl Into<CallError>>, doing: &str, object: &str) 
     })
 }
 
-pub(super) async fn perform(client: &Client, action: Action) -> Reply {
+pub(super) async fn perform(client: &Client, action: Action, creates_namespaces: bool) -> Reply {
     match action {
         Action::Beat(spec) => {
             let (api, heartbeat) = (client.api::<Heartbeat>(None), Heartbeat::new(SHIM_HEARTBEAT, spec));
@@ -59,7 +59,17 @@ pub(super) async fn perform(client: &Client, action: Action) -> Reply {
             let result = client.api::<CapacitySlice>(None).delete(&name, &Guard::default()).await;
             Reply::Slice { result: noted(result.map(|()| None), "deleting a CapacitySlice", &name), name }
         }
-        Action::Probe { question, pod } => Reply::Probe { result: probe(client, &question, pod).await, question },
+        Action::Probe { question, pod } => {
+            let result = match (probe(client, &question, pod).await, &question) {
+                (Ok(Answer::Absent), Question::Exists { kind: Dependency::Namespace, name, .. })
+                    if creates_namespaces =>
+                {
+                    noted(create_namespace(client, name).await, "creating a namespace", name)
+                }
+                (answer, _) => answer,
+            };
+            Reply::Probe { result, question }
+        }
         Action::Report { attempt, version, status } => {
             let result = report(client, &attempt, &version, &status).await;
             Reply::Report { result: noted(result, "writing an Assignment's status", &attempt), attempt, version }
@@ -128,6 +138,15 @@ async fn probe(client: &Client, question: &Question, pod: Option<Value>) -> Resu
         Question::Runtime { key, job } => {
             check_runtime(client, key, &serde_json::from_str(job).map_err(unsent)?).await.map(|()| Answer::Present)
         }
+    }
+}
+
+async fn create_namespace(client: &Client, name: &str) -> Result<Answer, Error> {
+    let metadata = json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "fleetq"}});
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+    match client.api::<Namespace>(None).create::<IgnoredAny>(&namespace).await {
+        Err(error) if !error.is_already_exists() => Err(error),
+        _ => Ok(Answer::Present),
     }
 }
 

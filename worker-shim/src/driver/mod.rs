@@ -5,6 +5,7 @@ mod calls;
 mod clock;
 mod lanes;
 mod preflight;
+mod prometheus;
 mod provisioning;
 mod watches;
 
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use crate::machine::{AllowList, Observation, Reply, Shim};
 use clock::Clock;
 pub(crate) use lanes::Lanes;
+pub use prometheus::Prometheus;
 use watches::{Sighting, Watches};
 
 /// How many observations are taken in before the machine acts on them.
@@ -32,6 +34,7 @@ const LAST_CALLS: Duration = Duration::from_secs(1);
 pub async fn run(
     client: &Client,
     allow_list: &AllowList,
+    prometheus: Option<&Prometheus>,
     rules: Option<Rules>,
     health: &Health,
     shutdown: &CancellationToken,
@@ -43,7 +46,7 @@ pub async fn run(
     let Some(election) = shutdown.run_until_cancelled(entering).await.transpose()? else { return Ok(()) };
     let lead = async |term| {
         let mut running = JoinSet::new();
-        let driving = drive(client.during(term), allow_list.clone(), health, &mut running);
+        let driving = drive(client.during(term), allow_list.clone(), prometheus, health, &mut running);
         let outcome = shutdown.run_until_cancelled(driving).await;
         _ = timeout(LAST_CALLS, async { while running.join_next().await.is_some() {} }).await;
         outcome
@@ -57,17 +60,22 @@ pub async fn run(
 async fn drive(
     client: Client,
     allow_list: AllowList,
+    prometheus: Option<&Prometheus>,
     health: &Health,
     running: &mut JoinSet<Reply>,
 ) -> anyhow::Result<()> {
     let (sender, mut sightings) = mpsc::channel(BATCH);
-    let mut watches = Watches::start(&client, &allow_list.kinds, sender);
+    let mut watches = Watches::start(&client, &allow_list.kinds, sender.clone());
     if client.term().is_awaited() {
         health.set_ready();
         client.term().begun().await;
     }
     let mut previous_beat = preflight::last_beat(&client).await?;
     let mut unlisted = watches.tasks.len();
+    if let Some(prometheus) = prometheus {
+        watches.tasks.spawn(prometheus.clone().follow(sender));
+    }
+    let creates_namespaces = allow_list.creates_namespaces;
     let (mut shim, mut clock) = (Shim::new(allow_list), Clock::new());
     let mut lanes = Lanes::default();
     let mut batch = Vec::new();
@@ -75,7 +83,7 @@ async fn drive(
         lanes.fill(&mut shim, clock.now());
         while let Some(action) = lanes.next(running.len()) {
             let client = client.urgent();
-            running.spawn(async move { calls::perform(&client, action).await });
+            running.spawn(async move { calls::perform(&client, action, creates_namespaces).await });
         }
         if shim.is_ready() {
             health.set_ready();

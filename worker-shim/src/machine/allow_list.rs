@@ -10,6 +10,8 @@ use crate::records::JobKey;
 pub struct AllowList {
     pub kinds: Vec<&'static dyn JobKind>,
     pub namespaces: NamespaceRule,
+    /// Whether an allowed namespace is created for the first job that needs it.
+    pub creates_namespaces: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -22,7 +24,7 @@ impl AllowList {
     /// Every known kind, everywhere but in `kube-system` and the shim's own namespace.
     pub fn standard(own_namespace: &str) -> Self {
         let closed = ["kube-system", own_namespace].map(str::to_owned);
-        Self { kinds: jobs::ALL.to_vec(), namespaces: NamespaceRule::AllBut(closed.into()) }
+        Self { kinds: jobs::ALL.to_vec(), namespaces: NamespaceRule::AllBut(closed.into()), creates_namespaces: false }
     }
 
     /// Says why the job may not run here, if it may not.

@@ -18,6 +18,7 @@ const MAX_LAPSED: usize = 3_500;
 
 #[derive(Debug, Default)]
 pub(super) struct Heartbeat {
+    pub(super) creates_namespaces: bool,
     /// How far an earlier shim's clock was ahead of ours. Beats keep that lead, so that they only grow.
     lead: Millis,
     first: i64,
@@ -119,7 +120,8 @@ impl Heartbeat {
         self.in_flight = Some(ended.len());
         let lapsed = self.lapsed.iter().cloned().collect();
         let kinds = self.kinds.iter().cloned().collect();
-        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, kinds, ..HeartbeatSpec::default() }));
+        let creates_namespaces = self.creates_namespaces;
+        turn.act(Action::Beat(HeartbeatSpec { beat: self.last, ended, lapsed, kinds, creates_namespaces, echo: None }));
     }
 
     pub(super) fn written(&mut self, succeeded: bool, now: Millis) {

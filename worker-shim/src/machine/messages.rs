@@ -1,5 +1,6 @@
 //! What goes into the machine and what comes out.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fleetq_crds::fleet::{AssignmentStatus, CapacitySliceSpec, Echo, HeartbeatSpec};
@@ -11,6 +12,9 @@ use crate::text::Digest;
 
 /// Unix milliseconds on the worker's clock, which never steps back while the shim runs.
 pub type Millis = i64;
+
+/// By a pod's namespace and name: how many of its GPUs are measured, and how many of those are idle.
+pub type GpuReadings = BTreeMap<(String, String), (u32, u32)>;
 
 /// Something that a watch showed, or the reply to an [`Action`]. Each kind comes in order; kinds may lag one another.
 #[derive(Debug)]
@@ -72,6 +76,7 @@ pub enum Observation {
         namespace: String,
         name: String,
     },
+    Gpus(GpuReadings),
     /// A manager has taken over, and waits for a new beat.
     RollCall,
     Reply(Reply),

@@ -143,6 +143,10 @@ impl Shim {
                 cluster.namespaces.revise(&namespace, |space| drop(space.quotas.remove(&name)));
             }
             Observation::Kind { name, is_served } => cluster.heartbeat.note_kind(name, is_served),
+            Observation::Gpus(readings) => {
+                let now = cluster.heartbeat.as_beat(now);
+                roster.edit_all(|attempt| attempt.read_gpus(&readings, now));
+            }
             Observation::RollCall => cluster.heartbeat.hasten(),
             Observation::Reply(reply) => self.handle_reply(reply, now),
         }
@@ -175,6 +179,7 @@ impl Shim {
         let Some(mut backlog) = self.backlog.take() else { return };
         let lapsed = std::mem::take(&mut previous.lapsed);
         self.cluster.heartbeat.start(previous, now);
+        self.cluster.heartbeat.creates_namespaces = self.cluster.allow_list.creates_namespaces;
         // Echoes come first, and owners before what they own. The sort is stable, so each kind stays in its order.
         backlog.sort_by_key(|observation| match observation {
             Observation::Echo { .. } | Observation::EchoDeleted { .. } => 0,

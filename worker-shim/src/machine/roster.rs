@@ -62,6 +62,12 @@ impl Roster {
         }
     }
 
+    pub(super) fn edit_all(&mut self, edit: impl Fn(&mut Attempt)) {
+        for name in self.attempts.keys().cloned().collect::<Vec<_>>() {
+            self.edit(&name, &edit);
+        }
+    }
+
     fn edit_attempts_of(&mut self, job: &JobKey, edit: impl Fn(&mut Attempt)) {
         for name in self.by_job.get(job).cloned().unwrap_or_default() {
             self.edit(&name, &edit);

@@ -12,7 +12,8 @@ use crate::control::Listener;
 use crate::{say, word};
 
 const QUEUES: [&str; 2] = ["research", "product"];
-const SAMPLE_JOB: &str = include_str!("../../../../deploy/examples/job.yaml");
+/// A link to the example, since a package holds nothing from outside its folder.
+const SAMPLE_JOB: &str = include_str!("job.yaml");
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -76,7 +77,8 @@ pub(crate) async fn run(plan: Plan, size: &Arguments) -> Result<()> {
     let (kubectl, kubeconfig) = (word(&programs::kubectl().await?), word(&fleet.kubeconfig()));
     let contexts: Vec<_> = fleet.clusters().iter().map(fleetq_lab::Cluster::name).collect();
     say(format_args!(
-        "fleet       {folder}\n\
+        "dashboard   http://{dashboard}\n\
+         fleet       {folder}\n\
          kubeconfig  {kubeconfig}\n\
          contexts    {contexts}\n\
          kubectl     {kubectl}\n\
@@ -94,6 +96,7 @@ pub(crate) async fn run(plan: Plan, size: &Arguments) -> Result<()> {
          {lab} heal\n\
          \n\
          Ctrl-C stops the fleet and removes its files.",
+        dashboard = fleet.manager().dashboard_address(),
         contexts = contexts.join(", "),
         lab = word(&std::env::current_exe()?),
         timeout = size.failover.worker_lost_timeout,

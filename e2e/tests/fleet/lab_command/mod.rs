@@ -121,6 +121,7 @@ fn the_demo_runs_to_its_summary_and_leaves_nothing() {
         assert!(says(&["vision/segment moved from eu-west to ap-south"]), "{output}");
         assert!(says(&["speech/transcribe-eu could not leave eu-west"]), "{output}");
         assert!(says(&["frontier/hero ran as one gang under the lease launch", " and "]), "{output}");
+        assert!(says(&["Watch:", "http://127.0.0.1:"]), "{output}");
         assert!(says(&["language gave", "has them back"]), "{output}");
         assert!(!output.contains('\x1b'), "{output}");
         Ok(())

@@ -13,9 +13,9 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{LAB, Lab};
+use crate::bare_charts::render_for_lab;
 use crate::harness::without_fleet;
 
-const KIND: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/kind");
 const WORKERS: [&str; 2] = ["worker1", "worker2"];
 
 struct Terminal<'a> {
@@ -93,7 +93,7 @@ fn command(program: impl AsRef<std::ffi::OsStr>, words: &str) -> Command {
 }
 
 #[test]
-fn a_fleet_of_up_takes_faults_and_drills_with_the_rights_of_deploy_kind() {
+fn a_fleet_of_up_takes_faults_and_drills_under_the_accounts_of_the_charts() {
     without_fleet(async || {
         let mut lab = Lab::start(&["up", "--racks=1", "--nodes-per-rack=1", "--worker-lost-timeout=5s"]).await?;
         let output = lab.wait_for_output("Ctrl-C stops").await?;
@@ -101,7 +101,7 @@ fn a_fleet_of_up_takes_faults_and_drills_with_the_rights_of_deploy_kind() {
         let terminal = Terminal { up: &lab, folder };
 
         wrong_names_get_the_right_ones(&terminal).await?;
-        restart_with_the_rights_of_deploy_kind(&terminal).await?;
+        restart_under_the_accounts_of_the_charts(&terminal).await?;
         the_suggested_commands_run_a_job_and_move_it(&terminal, &output).await?;
         let before = terminal.state().await?;
         drills_pass_with_no_means_but_the_api(&terminal).await?;
@@ -141,22 +141,23 @@ async fn wrong_names_get_the_right_ones(terminal: &Terminal<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn restart_with_the_rights_of_deploy_kind(terminal: &Terminal<'_>) -> Result<()> {
+async fn restart_under_the_accounts_of_the_charts(terminal: &Terminal<'_>) -> Result<()> {
     let manager = terminal.cluster("manager").await?;
     for (cluster, side, user) in
         [("manager", "manager", User::Manager), ("worker1", "worker", User::Shim), ("worker2", "worker", User::Shim)]
     {
-        // Pod Security warns of a Deployment whose pods it would refuse.
-        let apply = "apply --server-side --force-conflicts --warnings-as-errors --filename";
-        terminal.kubectl(cluster, apply, &format!("{KIND}/{side}.yaml")).await?;
+        let mut items = fleetq_lab::parse_yaml(&render_for_lab(side, &[])?)?;
+        // The lab's bindings have the same names, and what runs now still needs them.
+        for binding in items.iter_mut().filter(|item| item.get("roleRef").is_some()) {
+            let name = binding["metadata"]["name"].as_str().context("a binding has no name")?;
+            binding["metadata"]["name"] = json!(format!("{name}-account"));
+        }
+        let chart = terminal.folder.join("chart.json");
+        std::fs::write(&chart, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
+        terminal.kubectl(cluster, "apply --server-side --force-conflicts --filename", &chart.to_string_lossy()).await?;
         let file = terminal.kubeconfig(cluster, user);
         std::fs::write(&file, terminal.as_account(cluster, user, &std::fs::read(&file)?).await?)?;
     }
-    // The lab's manager has a --webhook-url, which takes a Service of its own.
-    let grant = "--namespace kueue-system create role --verb get,create,patch --resource services";
-    terminal.kubectl("manager", grant, "alias").await?;
-    let bind = "--namespace kueue-system create rolebinding --role alias --serviceaccount kueue-system:fleetq-manager";
-    terminal.kubectl("manager", bind, "alias").await?;
     let configuration = manager.get("ConfigMap", MANAGER).await?["data"]["config.yaml"].take();
     let configuration = fleetq_lab::parse_yaml(configuration.as_str().context("no configuration")?)?;
     assert_eq!(fleetq_manager::config::Settings::from_value(&configuration[0]).err(), None);

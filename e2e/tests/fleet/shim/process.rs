@@ -11,6 +11,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::{Order, created_jobs, launch, worker};
+use crate::bare_charts::render;
 use crate::harness::exclusive;
 
 /// Kills the fleet's shim, and gives the command for another.
@@ -87,11 +88,14 @@ fn sigterm_stops_no_job_and_the_next_shim_catches_up() {
 }
 
 #[test]
-fn the_documented_role_is_enough_and_the_allow_list_holds() {
+fn the_default_rights_of_the_chart_are_enough_and_the_allow_list_holds() {
     exclusive(worker(), async |t| {
-        let page = include_str!("../../../../docs/worker-shim.md");
-        let role = page.split("```yaml").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-        let role = t.apply(parse_yaml(role)?.remove(0)).await?["metadata"]["name"].take();
+        // The guest's shim keeps its Lease in another namespace, so the chart's Role goes into the ClusterRole.
+        let chart = parse_yaml(&render("worker", fleetq_lab::SYSTEM_NAMESPACE, &[])?)?;
+        let own = chart.iter().filter(|object| object["metadata"]["name"] == SHIM);
+        let rules: Vec<_> = own.filter_map(|role| role["rules"].as_array()).flatten().collect();
+        let role = t.name("shim");
+        t.apply(json!({"kind": "ClusterRole", "metadata": {"name": role}, "rules": rules})).await?;
         let whoami = ["auth", "whoami", "-o=jsonpath={.status.userInfo.username}"];
         let guest = String::from_utf8(t.worker(0).kubectl_as(User::Guest, &whoami, "").await?.stdout)?;
         t.create(json!({

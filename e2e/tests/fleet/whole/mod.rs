@@ -13,6 +13,7 @@ mod failover;
 mod faults;
 mod flavors;
 mod heroes;
+mod insight;
 mod kinds;
 mod lease_plugin;
 mod lease_status;

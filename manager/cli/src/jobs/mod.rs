@@ -3,6 +3,7 @@
 //! [`Snapshot::read`] is the only I/O. [`Listing::new`] turns a snapshot into rows: `standing` finds each job's state,
 //! `line` its position and `forecast` its expected start.
 
+mod command;
 #[cfg(test)]
 mod fixtures;
 mod forecast;
@@ -14,6 +15,8 @@ mod snapshot;
 mod standing;
 mod table;
 
+pub use command::Options;
+pub(crate) use command::find;
 pub use line::Scope;
 pub use listing::{Listing, Row};
 pub use snapshot::Snapshot;

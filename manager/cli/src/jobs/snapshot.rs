@@ -52,6 +52,7 @@ pub struct Snapshot {
 pub(crate) struct Job {
     pub(crate) namespace: String,
     pub(crate) name: String,
+    pub(crate) kind: &'static str,
     pub(crate) queue: String,
     pub(crate) is_paused: bool,
     pub(crate) cluster: Option<String>,
@@ -67,12 +68,21 @@ impl Snapshot {
     ///
     /// Other namespaces are read too if that is allowed, since their jobs stand in the same lines.
     pub async fn read(client: &Client, namespace: Option<&str>) -> anyhow::Result<Self> {
+        Self::read_from(client, namespace, None).await
+    }
+
+    /// Without other namespaces, and so without positions in a ClusterQueue.
+    pub(crate) async fn read_only(client: &Client, namespace: &str) -> anyhow::Result<Self> {
+        Self::read_from(client, Some(namespace), Some(namespace)).await
+    }
+
+    async fn read_from(client: &Client, namespace: Option<&str>, widest: Option<&str>) -> anyhow::Result<Self> {
         if let Some(name) = namespace.filter(|name| !selector::is_object_name(name)) {
             bail!("{} is not a namespace's name: those have lower-case letters, digits and '-'", excerpt(name));
         }
         let mut reader = Reader { client, notes: Vec::new() };
-        let (workloads, scope) = match (reader.list(None).await?, namespace) {
-            (Some(workloads), _) => (workloads, None),
+        let (workloads, scope) = match (reader.list(widest).await?, namespace) {
+            (Some(workloads), _) => (workloads, widest),
             (None, None) => bail!("you may not list Workloads in all namespaces: name yours with -n"),
             (None, Some(name)) => {
                 let refusal =
@@ -120,6 +130,7 @@ impl Job {
         let facts = Self {
             namespace: text(&metadata["namespace"]),
             name: text(&metadata["name"]),
+            kind: kind.profile().kind,
             queue: text(&metadata["labels"][QUEUE_LABEL]),
             is_paused: metadata["annotations"][PAUSED_ANNOTATION] == "true",
             cluster: metadata["annotations"][CLUSTER_ANNOTATION].as_str().map(str::to_owned),
@@ -141,7 +152,6 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// `None` if the caller may not list them.
     /// The queued jobs of a kind in `scope`, or else in `namespace`. A kind that the cluster lacks has none.
     async fn jobs(
         &self,
@@ -174,6 +184,7 @@ impl Reader<'_> {
         Ok(found.iter().map(|job| Job::keyed(kind, job)).collect())
     }
 
+    /// `None` if the caller may not list them.
     async fn raw(
         &self,
         resource: &ApiResource,

@@ -12,7 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::snapshot::{Job, Snapshot};
 
 /// A job's state. A listing shows them in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub enum State {
     /// At least one pod is ready.
     Running,

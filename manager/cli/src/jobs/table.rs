@@ -1,11 +1,27 @@
 //! A listing as kubectl-style columns.
 
-use std::iter;
+use std::{iter, ops::Range};
 
 use super::{Listing, Row};
 use crate::columns::{aligned, roughly};
 
-const HEADINGS: [&str; 9] = ["NAMESPACE", "NAME", "QUEUE", "STATE", "CLUSTER", "GPUS", "POSITION", "START", "REASON"];
+const HEADINGS: [&str; 13] = [
+    "NAMESPACE",
+    "NAME",
+    "QUEUE",
+    "STATE",
+    "CLUSTER",
+    "GPUS",
+    "POSITION",
+    "START",
+    "KIND",
+    "PRIORITY",
+    "AGE",
+    "WORKLOAD",
+    "REASON",
+];
+/// The columns that only a wide table has.
+const WIDE: Range<usize> = 8..12;
 
 impl Listing {
     /// The rows under their headings, or nothing if there are no rows.
@@ -13,8 +29,15 @@ impl Listing {
         if self.rows.is_empty() {
             return String::new();
         }
+        aligned(self.lines(false))
+    }
+
+    pub(super) fn lines(&self, is_wide: bool) -> Vec<Vec<String>> {
+        let is_shown = |column: &usize| (*column > 0 || self.spans_namespaces) && (is_wide || !WIDE.contains(column));
         let lines = iter::once(HEADINGS.map(str::to_owned)).chain(self.rows.iter().map(|row| self.cells(row)));
-        aligned(lines.map(|cells| cells.into_iter().skip(usize::from(!self.spans_namespaces))))
+        lines
+            .map(|cells| (0..).zip(cells).filter(|(column, _)| is_shown(column)).map(|(_, cell)| cell).collect())
+            .collect()
     }
 
     fn cells(&self, row: &Row) -> [String; HEADINGS.len()] {
@@ -29,6 +52,12 @@ impl Listing {
             row.gpus.map(|gpus| gpus.to_string()).unwrap_or_default(),
             row.position.map(|position| position.to_string()).unwrap_or_default(),
             start.unwrap_or_default(),
+            row.kind.clone(),
+            row.priority.map(|priority| priority.to_string()).unwrap_or_default(),
+            row.created
+                .map(|at| roughly(self.now.duration_since(at).as_secs().max(0).unsigned_abs()))
+                .unwrap_or_default(),
+            row.workload.clone().unwrap_or_default(),
             row.reason.clone(),
         ]
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     Manager, Outcome,
-    manager::failure,
+    access::failure,
     output::{Change, DryRun},
     terms::Terms,
 };

@@ -6,7 +6,8 @@ use k8s_openapi::{api::core::v1::Event, jiff::Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Manager, Outcome, donors::Owners, items, manager, output::section, text, time};
+use super::{Manager, Outcome, access, donors::Owners, items, text, time};
+use crate::columns::section;
 use crate::columns::{aligned, roughly};
 
 /// Where Kubernetes keeps the Events of objects without a namespace.
@@ -21,7 +22,7 @@ pub struct Options {
 impl Options {
     pub(super) async fn run(self, manager: &Manager) -> anyhow::Result<Outcome> {
         let client = manager.connect().await?;
-        let lease = manager::get(&client, &self.name).await?;
+        let lease = access::get(&client, &self.name).await?;
         let taken = Vec::<TakenQuota>::deserialize(&lease["status"]["taken"]).unwrap_or_default();
         let owners = Owners::of(&taken, &client).await;
         let about = Filter::fields(format!("involvedObject.uid={}", text(&lease["metadata"]["uid"])));

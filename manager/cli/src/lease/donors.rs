@@ -10,7 +10,7 @@ use fleetq_crds::{
 };
 use kube::ResourceExt;
 
-use super::output::section;
+use crate::columns::section;
 
 /// The nominal quota of the ClusterQueues and Cohorts that the caller may list.
 #[derive(Debug, Default)]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Manager, Outcome,
-    manager::{self, absent, failure},
+    access::{self, absent, failure},
     output::{Change, DryRun},
     time,
 };
@@ -22,7 +22,7 @@ pub struct Options {
 impl Options {
     pub(super) async fn run(self, manager: &Manager) -> anyhow::Result<Outcome> {
         let client = manager.connect().await?;
-        let mut lease = manager::get(&client, &self.name).await?;
+        let mut lease = access::get(&client, &self.name).await?;
         let Some(patch) = ending(&lease, manager.now()) else { return self.change.outcome(lease, "had ended already") };
         let leases = client.api::<QuotaLease>(None);
         let ended = match self.change.dry_run {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Manager, Outcome,
-    manager::failure,
+    access::failure,
     output::{Format, without_managed_fields},
     text,
 };

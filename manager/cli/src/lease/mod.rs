@@ -1,17 +1,18 @@
-//! `kubectl fleetq lease`, with a module for each command. `terms` has the flags that make a lease, `manager` the way
-//! to the cluster, and `output` and `donors` what several commands print.
+//! `kubectl fleetq lease`, with a module for each command. `terms` has the flags that make a lease, `access` the reading
+//! of one, and `output` and `donors` what several commands print.
 
+mod access;
 mod create;
 mod describe;
 mod donors;
 mod end;
 mod list;
-mod manager;
 mod output;
 mod plan;
 mod terms;
 
-pub use self::{manager::Manager, output::Outcome};
+pub use self::output::Outcome;
+pub use crate::Manager;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

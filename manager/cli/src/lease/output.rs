@@ -76,12 +76,3 @@ pub(super) fn without_managed_fields(mut object: Value) -> Value {
     }
     object
 }
-
-/// A table under a title, or a word in its place.
-pub(super) fn section<const N: usize>(title: &str, headings: [&str; N], rows: Vec<[String; N]>) -> String {
-    if rows.is_empty() {
-        return format!("\n{title}: none\n");
-    }
-    let table = crate::columns::aligned([headings.map(str::to_owned)].into_iter().chain(rows));
-    table.lines().fold(format!("\n{title}:\n"), |text, line| text + "  " + line + "\n")
-}

@@ -2,6 +2,7 @@
 
 mod autoscaling;
 mod awaited;
+mod diagnosis;
 mod earmarks;
 mod fairness;
 mod flavors;

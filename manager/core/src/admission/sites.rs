@@ -20,9 +20,9 @@ pub(crate) struct Site<'a> {
     pub(super) caveat: Option<&'a Caveat>,
     cost: i64,
     /// Whether its WorkerPolicy closes it to new jobs.
-    is_held: bool,
+    pub(super) is_held: bool,
     /// The job's kind, if it does not run that.
-    lacked: Option<&'a KindRef>,
+    pub(super) lacked: Option<&'a KindRef>,
 }
 
 impl<'a> Site<'a> {
@@ -30,7 +30,7 @@ impl<'a> Site<'a> {
         self.caveat.map_or(&NO_LESSONS, |caveat| &caveat.lessons)
     }
 
-    fn bar(self) -> Option<&'a (Name, bool)> {
+    pub(super) fn bar(self) -> Option<&'a (Name, bool)> {
         self.caveat?.barred.as_ref()
     }
 

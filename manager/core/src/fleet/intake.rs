@@ -13,6 +13,9 @@ use crate::{Action, Activity, Core, Name, Placement, Report, WorkerNews, WriteRe
 /// Taken off the patience with a worker, so that its status shows it in time as well.
 const TIME_TO_PUBLISH: Duration = Duration::from_millis(500);
 
+/// Several times the longest period of beats.
+const LONG_PAUSE_MILLIS: i64 = 10_000;
+
 impl Core {
     pub(crate) fn observe_worker(&mut self, name: &Name, news: WorkerNews) {
         let now = self.now;
@@ -75,6 +78,9 @@ impl Core {
                 self.hear(name, Answer::List);
             }
             WorkerNews::Beat(beat) => {
+                if worker.beat.is_none_or(|(last, _)| beat.saturating_sub(last) > LONG_PAUSE_MILLIS) {
+                    worker.beating_since = beat;
+                }
                 worker.beat = Some((beat, now));
                 if worker.census.fenced > 0 || worker.echo != Echo::Sent {
                     self.actions.push_back(Action::Echo { cluster: name.clone(), beat });

@@ -26,6 +26,7 @@ pub(crate) use nodes::Nodes;
 pub(crate) use outlook::Outlook;
 pub(crate) use overlay::{Overlay, Spread};
 pub(crate) use placement::{Fit, Search};
+pub(crate) use survey::GpuNode;
 pub(crate) use wish::{Sieve, Want, Wish, key_resource};
 
 use self::arrivals::Arrivals;
@@ -80,6 +81,8 @@ pub(crate) struct Worker {
     pub(crate) health: Health,
     /// The last beat, and when it came.
     pub(crate) beat: Option<(i64, Time)>,
+    /// The first beat after the last long pause in them.
+    pub(crate) beating_since: i64,
     pub(crate) answered: Time,
     /// When the manager began to listen for beats. Silence before then is not the worker's.
     pub(crate) listening_since: Time,
@@ -131,6 +134,10 @@ pub(crate) enum Health {
 }
 
 impl Worker {
+    pub(crate) fn kinds(&self) -> &BTreeSet<KindRef> {
+        &self.kinds
+    }
+
     pub(crate) fn lacks(&self, kind: &KindRef) -> bool {
         !self.kinds.is_empty() && !self.kinds.contains(kind)
     }

@@ -9,6 +9,8 @@ use crate::{Name, NodeRecord, Placement, text};
 
 pub(crate) struct Obstacle {
     pub(crate) message: String,
+    /// What to do about it if it is there on an idle worker too.
+    pub(crate) mend: &'static str,
     /// For how many more pods there must be room, at least.
     short: u64,
 }
@@ -33,8 +35,20 @@ impl Search<'_> {
             let wish = &wishes[at];
             let (message, most) = self.obstacle(wish);
             let message = if wishes.len() == 1 { message } else { format!("pod set {}: {message}", wish.pod_set.name) };
-            Obstacle { message, short: u64::from(wish.count).saturating_sub(most).max(1) }
+            Obstacle { message, mend: self.mend(wish, most), short: u64::from(wish.count).saturating_sub(most).max(1) }
         })
+    }
+
+    fn mend(&self, wish: &Wish<'_>, most: u64) -> &'static str {
+        if !self.nodes.layout(&wish.sieve).nodes.iter().any(|node| self.is_open(*node, &wish.sieve)) {
+            "correct the pod's node selector, affinity or tolerations, or have the flavor or the nodes labelled"
+        } else if most == 0 && wish.slices.is_empty() {
+            "ask for less in each pod, and use more pods"
+        } else if wish.required > 0 || !wish.slices.is_empty() {
+            "use fewer pods, require a wider topology level, or only prefer the level"
+        } else {
+            "use fewer pods, or let it span clusters with the annotation fleetq.dev/max-clusters"
+        }
     }
 
     /// Also gives the largest gang that there is room for.

@@ -8,9 +8,42 @@ use super::overlay::Overlay;
 use super::wish::Want;
 use crate::horizon::Horizon;
 use crate::records::HOSTNAME;
-use crate::{Labels, Lessons, Name, PodSetPlacement, TopologyAssignment, Unlabelled};
+use crate::{Labels, Lessons, Name, NodeRecord, PodSetPlacement, TopologyAssignment, Unlabelled, is_gpu};
+
+/// A reported node. It has GPUs free only while it is usable.
+pub(crate) struct GpuNode<'a> {
+    pub(crate) record: &'a NodeRecord,
+    pub(crate) gpus: i64,
+    pub(crate) free: i64,
+}
+
+impl GpuNode<'_> {
+    pub(crate) fn is_whole(&self) -> bool {
+        self.gpus > 0 && self.free == self.gpus
+    }
+}
 
 impl Nodes {
+    /// Every node, with how many GPUs it has.
+    pub(crate) fn with_gpus(&self) -> impl Iterator<Item = GpuNode<'_>> {
+        self.all.iter().filter_map(|node| {
+            let mut sum = GpuNode { record: node.record()?, gpus: 0, free: 0 };
+            for (resource, size) in sum.record.allocatable.iter().filter(|(resource, _)| is_gpu(resource)) {
+                let free =
+                    self.position(resource).filter(|_| node.is_usable()).map(|at| node.room(Horizon::Now).get(at));
+                sum.gpus = sum.gpus.saturating_add(*size);
+                sum.free = sum.free.saturating_add(free.unwrap_or(0).max(0).try_into().unwrap_or(*size));
+            }
+            Some(sum)
+        })
+    }
+
+    /// How much of a resource is free on the nodes that pass a sieve, wherever they are.
+    pub(crate) fn free_for(&self, sieve: &super::Sieve, resource: &str) -> i128 {
+        let open = self.all.iter().filter(|node| node.takes(sieve) && node.record().is_some_and(|it| sieve.passes(it)));
+        open.filter_map(|node| Some(node.room(Horizon::Now).get(self.position(resource)?).max(0))).sum()
+    }
+
     fn named(&self, name: &str) -> Option<&Node> {
         self.by_name.get(name).map(|node| &self.all[*node])
     }
@@ -35,7 +68,7 @@ impl Nodes {
     ) -> impl Iterator<Item = Unlabelled> + use<> {
         let mut by_level: BTreeMap<usize, Unlabelled> = BTreeMap::new();
         let records = self.all.iter().filter_map(Node::record);
-        for node in records.filter(|node| labels.iter().all(|(key, value)| node.labels.get(key) == Some(value))) {
+        for node in records.filter(|node| node.has_labels(labels)) {
             let Some(at) = levels.iter().position(|level| !node.labels.contains_key(level)) else { continue };
             let first = || Unlabelled {
                 flavor: flavor.clone(),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::records::{HOSTNAME, PODS, is_accelerator};
-use crate::text::some_of;
-use crate::{Amounts, Labels, Lessons, Name, NodeAdditions, NodeRecord, NodeTerm, PodSet, Selector, Taint};
+use crate::text::nearest;
+use crate::{Amounts, Labels, Lessons, Name, NodeAdditions, NodeRecord, NodeTerm, PodSet, Selector, Taint, some_of};
 use crate::{Toleration, Within};
 
 /// All that decides which nodes a pod may use, and how they are grouped.
@@ -52,7 +52,7 @@ pub(super) fn is_passing(taint: &Taint) -> bool {
 
 impl Sieve {
     pub(crate) fn selects(&self, node: &NodeRecord) -> bool {
-        self.labels.iter().all(|(key, value)| node.labels.get(key) == Some(value))
+        node.has_labels(&self.labels)
             && self.selector.matches(&node.labels)
             && (self.terms.is_empty() || self.terms.iter().any(|term| term.matches(&node.name, &node.labels)))
     }
@@ -95,7 +95,7 @@ impl<'a> Wish<'a> {
             _ if count == 0 => Ok(0),
             (Some(at), _) => Ok(at + 1),
             (None, Some((name, _))) => {
-                Err(format!("Topology {name} has no level {level}; name one of {}", some_of(levels)))
+                Err(format!("Topology {name} has no level {level}; name one of {}", nearest(level, levels)))
             }
             (None, None) => Err(format!(
                 "it asks for one {level}, and its flavor has no topologyName; set that or drop the request"

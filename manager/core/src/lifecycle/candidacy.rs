@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::entry::Entry;
 use crate::admission::{Rank, Shape};
 use crate::queues::Queue;
-use crate::text::{clipped, some_of};
+use crate::text::{clipped, nearest, some_of};
 use crate::{Cause, CheckState, Core, Failover, JobRecord, Key, Mark, Name, Owner, Selector, Stage, StopPolicy, Time};
 use crate::{WaitKind, Why, WorkloadRecord};
 
@@ -102,6 +102,7 @@ impl Entry {
         Some(if !workload.active {
             let why = match cause {
                 Some(Cause::TimeLimit) => ", having run for its maximum execution time",
+                Some(Cause::Idle) => ", since its GPUs were idle for its queue's idleTimeout",
                 Some(Cause::RequeueLimit) => ", since its pods were not ready in time too often",
                 _ => "",
             };
@@ -221,7 +222,7 @@ impl Core {
     pub(super) fn queue_of(&self, entry: &Entry, workload: &WorkloadRecord) -> Result<(&Name, &Queue), Aside> {
         let key = Key::new(entry.key.namespace.clone(), workload.outline.local_queue.clone());
         let Some(local) = self.catalog.local_queues.get(&key) else {
-            let valid = some_of(self.catalog.local_queues_in(&key.namespace));
+            let valid = nearest(&key.name, self.catalog.local_queues_in(&key.namespace));
             let message = format!("LocalQueue {key} does not exist; create it, or name one of: {valid}");
             return Err(Aside::inadmissible(&message).uncounted());
         };

@@ -145,7 +145,7 @@ impl Core {
             }
             // Whoever activates it again means it to have a fresh start.
             (Some(Cause::TimeLimit), _) => (status.ran, status.requeues, status.requeue_at) = Default::default(),
-            (Some(Cause::Deactivated | Cause::RequeueLimit | Cause::CheckRejected), _) => {
+            (Some(Cause::Deactivated | Cause::RequeueLimit | Cause::CheckRejected | Cause::Idle), _) => {
                 (status.requeues, status.requeue_at) = Default::default();
             }
             _ => {}

@@ -12,6 +12,7 @@ mod chores;
 mod claim;
 mod entry;
 mod eviction;
+mod explanation;
 mod fence;
 mod feuds;
 mod gang;

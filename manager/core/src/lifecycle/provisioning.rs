@@ -159,8 +159,8 @@ impl Core {
             match (held, attempt.keeps_arrivals) {
                 (Some(held), false) if is_sent && self.is_listed(&cluster) => {
                     let wishes = self.wishes_of(entry, attempt, held).unwrap_or_default();
-                    let asked = self.provision(entry, attempt, held).map(|it| it.pod_sets).unwrap_or_default();
-                    let asking = entry.pod_sets().iter().zip(wishes).filter(|(set, _)| asked.contains(&set.name));
+                    let named = self.provision(entry, attempt, held).map(|it| it.pod_sets).unwrap_or_default();
+                    let asking = entry.pod_sets().iter().zip(wishes).filter(|(set, _)| named.contains(&set.name));
                     let sieves = asking.map(|(_, wish)| wish.sieve).collect();
                     self.fleet.worker_mut(&cluster).open_request(asker, sieves, !attempt.is_ours);
                     self.entries.dirty.insert(entry.id);

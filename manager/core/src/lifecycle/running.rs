@@ -11,6 +11,8 @@ use crate::{Bar, Cause, Core, Mark, PodsReport, Progress, Readiness, Reservation
 
 /// Nothing depends on when readiness is stored, so a job that ends sooner than this is spared the write.
 const READY_AT_LEAST: Duration = Duration::from_secs(2);
+/// A shim that is back beats at once, and has taken back its forerunner's word on idle GPUs by then.
+const FRESH_REPORTS: Duration = Duration::from_secs(10);
 
 impl Entry {
     fn admission(&self) -> Option<(&Status, &Arc<Reservation>)> {
@@ -84,6 +86,21 @@ impl Core {
         }
     }
 
+    /// When its GPUs will have been idle for too long. Only a beat shows that they have, so a silent worker's jobs stay.
+    fn idles_out_at(&self, entry: &Entry) -> Option<Time> {
+        let (_, held) = entry.admission()?;
+        let timeout = self.catalog.policy(&held.charge.cluster_queue).idle_timeout?;
+        let of_part = |part: &Attempt| {
+            let since = part.report().filter(|report| report.progress == Progress::Accepted)?.idle_since?;
+            let worker = self.fleet.registered(&part.id.cluster)?;
+            let (beat, _) = worker.beat?;
+            let age = |of: i64| Duration::from_millis(beat.saturating_sub(of).try_into().unwrap_or(0));
+            let left = timeout.saturating_sub(age(since)).max(FRESH_REPORTS.saturating_sub(age(worker.beating_since)));
+            Some(self.now + if left.is_zero() { left } else { left.max(Duration::from_secs(1)) })
+        };
+        entry.parts_of(held).map(of_part).collect::<Option<Vec<Time>>>()?.into_iter().max()
+    }
+
     fn started_at(&self, entry: &Entry) -> Option<Time> {
         let rules = self.settings.pods_ready?;
         Some(entry.ready_since? + if rules.block_admission { Duration::ZERO } else { READY_AT_LEAST })
@@ -92,7 +109,7 @@ impl Core {
     pub(super) fn time_run(&self, entry: &mut Entry) {
         let is_ready = self.pods(entry).is_some_and(|pods| pods.ready);
         entry.ready_since = is_ready.then(|| entry.ready_since.unwrap_or(self.now));
-        for at in [entry.runs_out_at(), self.ready_by(entry), self.started_at(entry)] {
+        for at in [entry.runs_out_at(), self.ready_by(entry), self.started_at(entry), self.idles_out_at(entry)] {
             entry.wake(at);
         }
     }
@@ -102,6 +119,12 @@ impl Core {
         let mend = "set the Workload's spec.active to true to queue it again";
         if entry.runs_out_at().is_some_and(|at| at <= self.now) {
             return Some(Exit::evict(Cause::TimeLimit, format!("it has run for its maximum execution time; {mend}")));
+        }
+        if self.idles_out_at(entry).is_some_and(|at| at <= self.now) {
+            return Some(Exit::evict(
+                Cause::Idle,
+                format!("its GPUs have been idle for its queue's idleTimeout; {mend}"),
+            ));
         }
         let (status, _) = entry.admission().filter(|_| self.ready_by(entry).is_some_and(|at| at <= self.now))?;
         let most = self.settings.pods_ready?.most_requeues.filter(|most| status.requeues >= *most)?;

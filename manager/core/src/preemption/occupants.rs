@@ -66,7 +66,7 @@ impl Occupant {
             .sum()
     }
 
-    pub(super) fn unsaved(&self, now: Time) -> Duration {
+    pub(crate) fn unsaved(&self, now: Time) -> Duration {
         self.unsaved_since.map_or(Duration::ZERO, |since| now.since(since).min(self.loses_at_most))
     }
 

@@ -38,6 +38,11 @@ pub(crate) fn is_accelerator(resource: &str) -> bool {
     resource.contains('/')
 }
 
+/// What is shown and reported as GPUs.
+pub fn is_gpu(resource: &str) -> bool {
+    resource.ends_with("/gpu")
+}
+
 /// Names a Workload or a LocalQueue. A job goes by the key of its Workload, even before that exists.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {

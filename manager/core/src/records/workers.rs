@@ -17,6 +17,12 @@ pub struct NodeRecord {
     pub foreign_use: Amounts,
 }
 
+impl NodeRecord {
+    pub(crate) fn has_labels(&self, wanted: &Labels) -> bool {
+        wanted.iter().all(|(key, value)| self.labels.get(key) == Some(value))
+    }
+}
+
 /// The nodes booked for each pod set of a workload.
 pub type Placement = Arc<[PodSetPlacement]>;
 
@@ -93,6 +99,8 @@ pub struct AttemptReport {
     pub pods: PodsReport,
     /// When the shim last saw the job save its state, on the worker's clock, as a beat gives it.
     pub last_checkpoint: Option<i64>,
+    /// Since when none of its GPUs has done anything, on the same clock.
+    pub idle_since: Option<i64>,
     /// Whether the job has saved since it was told to.
     pub saved: bool,
     /// For a part of a split gang: whether any of its pods is one that reports saves.

@@ -12,6 +12,7 @@ use fleetq_core::{
 use fleetq_crds::fleet::Failover;
 use serde::{Deserialize, Serialize};
 
+use super::PastAttempt;
 use super::claim::StoredClaim;
 use super::debits::StoredDebits;
 use crate::records::workers::{api_failover, failover};
@@ -57,6 +58,9 @@ pub(super) struct Dispatch {
     debits: Option<StoredDebits>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bars: Vec<StoredBar>,
+    /// Only people read it, so the core does not keep it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) history: Vec<PastAttempt>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -159,6 +163,7 @@ impl Dispatch {
             claim,
             debits: held.and_then(|held| StoredDebits::of(&held.charge.debits)),
             bars: status.bars.iter().cloned().map(bar).collect(),
+            history: Vec::new(),
         }
     }
 
@@ -166,14 +171,16 @@ impl Dispatch {
         *self == Self { version: VERSION, ..Self::default() }
     }
 
-    /// The oldest bars give way if there is no room for them.
+    /// The history and then the oldest bars give way if there is no room for them.
     pub(super) fn into_text(mut self) -> String {
         loop {
             let text = serde_json::to_string(&self).unwrap_or_default();
-            if text.len() <= MOST_BYTES || self.bars.is_empty() {
+            if text.len() <= MOST_BYTES || self.bars.is_empty() && self.history.is_empty() {
                 return text;
             }
-            self.bars.remove(0);
+            if std::mem::take(&mut self.history).is_empty() {
+                self.bars.remove(0);
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 mod claim;
 mod debits;
 mod dispatch;
+mod history;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,8 @@ mod write;
 
 use fleetq_core::{Cause, CheckState, Ground, Outcome, Readiness, WaitKind};
 use fleetq_crds::kueue;
+pub use history::PastAttempt;
+pub(crate) use history::history;
 pub(crate) use read::read;
 pub(crate) use write::written;
 
@@ -27,7 +30,7 @@ const WAITS: [(WaitKind, &str); 3] =
 const OUTCOMES: [(Outcome, &str); 3] =
     [(Outcome::Failed, "Failed"), (Outcome::Succeeded, "Succeeded"), (Outcome::FailedToStart, "FailedToStart")];
 /// A preemption is not among these, since its ground is in a condition of its own.
-const CAUSES: [(Cause, &str); 14] = [
+const CAUSES: [(Cause, &str); 15] = [
     (Cause::AdmissionCheck, "AdmissionCheck"),
     (Cause::CheckRejected, "DeactivatedDueToAdmissionCheck"),
     (Cause::Deactivated, "Deactivated"),
@@ -42,6 +45,7 @@ const CAUSES: [(Cause, &str); 14] = [
     (Cause::PodsReadyTimeout, "PodsReadyTimeout"),
     (Cause::RequeueLimit, "DeactivatedDueToRequeuingLimitExceeded"),
     (Cause::TimeLimit, "DeactivatedDueToMaximumExecutionTimeExceeded"),
+    (Cause::Idle, "DeactivatedDueToIdleTimeout"),
 ];
 const GROUNDS: [(Ground, &str); 5] = [
     (Ground::InClusterQueue, "InClusterQueue"),
@@ -59,6 +63,19 @@ const CHECK_STATES: [(CheckState, kueue::CheckState); 4] = [
     (CheckState::Retry, kueue::CheckState::Retry),
     (CheckState::Rejected, kueue::CheckState::Rejected),
 ];
+
+fn eviction_reason(cause: Cause) -> &'static str {
+    if matches!(cause, Cause::Preempted(_)) { PREEMPTED } else { to_api(&CAUSES, &cause) }
+}
+
+/// Kueue's reason and underlying cause.
+pub(crate) fn eviction_words(cause: Cause) -> (&'static str, &'static str) {
+    eviction_reason(cause).split_once("DueTo").unwrap_or((eviction_reason(cause), ""))
+}
+
+pub(crate) fn preemption_reason(ground: Ground) -> &'static str {
+    to_api(&GROUNDS, &ground)
+}
 
 fn to_api<Ours: PartialEq, Theirs: Copy>(table: &[(Ours, Theirs)], value: &Ours) -> Theirs {
     table.iter().find(|(ours, _)| ours == value).unwrap_or(&table[0]).1

@@ -8,7 +8,8 @@ use fleetq_crds::kueue::{ReclaimablePod, WorkloadSchedulingStatsEviction, Worklo
 
 use super::dispatch::{self, Dispatch};
 use super::{ADMITTED, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, REQUEUED};
-use super::{CAUSES, CHECK_STATES, GROUNDS, OUTCOMES, READY, UNREADY, WAITS, read, to_api};
+use super::{CHECK_STATES, GROUNDS, OUTCOMES, READY, UNREADY, WAITS};
+use super::{eviction_reason, eviction_words, history, read, to_api};
 use crate::records::{Stamp, api_time, set_condition, topology};
 
 pub(crate) fn written(workload: &Workload, new: &Status, pod_sets: &[PodSet], now: Time) -> WorkloadStatus {
@@ -36,7 +37,8 @@ pub(crate) fn written(workload: &Workload, new: &Status, pod_sets: &[PodSet], no
     }
     draft.keep_counts(new);
     draft.status.admission_checks = new.checks.iter().map(|new| check(new, &draft.status.admission_checks)).collect();
-    let dispatch = Dispatch::of(new);
+    let mut dispatch = Dispatch::of(new);
+    dispatch.history = history::continued(history(workload), &old, new, now);
     // What Kueue admitted has no attempt, and may have state of ours all the same.
     if new.last_attempt > 0 || !unreadable && (!dispatch.is_empty() || draft.has(dispatch::CONDITION)) {
         draft.set(dispatch::CONDITION, true, "Recorded", &dispatch.into_text());
@@ -179,6 +181,7 @@ impl Draft {
             | Cause::Deactivated
             | Cause::JobSuspended
             | Cause::RequeueLimit
+            | Cause::Idle
             | Cause::TimeLimit => "Reactivated",
             Cause::ClusterQueueStopped => "ClusterQueueRestarted",
             Cause::LocalQueueStopped => "LocalQueueRestarted",
@@ -197,7 +200,7 @@ impl Draft {
             reason if cause == Cause::PodsReadyTimeout => {
                 (reason, to_api(&UNREADY, &readiness.unwrap_or(Readiness::WaitForStart)))
             }
-            reason => reason.split_once("DueTo").unwrap_or((reason, "")),
+            _ => eviction_words(cause),
         };
         let counts = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
         match counts.iter_mut().find(|counted| counted.reason == reason && counted.underlying_cause == underlying) {
@@ -209,10 +212,6 @@ impl Draft {
             }),
         }
     }
-}
-
-fn eviction_reason(cause: Cause) -> &'static str {
-    if matches!(cause, Cause::Preempted(_)) { PREEMPTED } else { to_api(&CAUSES, &cause) }
 }
 
 fn unless_zero(count: u64) -> Option<i32> {

@@ -1,4 +1,4 @@
-//! Registers the visibility API with the API server, and follows the settings of its front proxy.
+//! Registers the aggregated APIs with the API server, and follows the settings of its front proxy.
 
 use anyhow::Context;
 use fleetq_client::{Client, Error, Filter, Watch};
@@ -10,18 +10,18 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::webhook::{
-    endpoint::Gateway,
-    visibility::{
-        GROUP, VERSIONS, api_service_name,
+    aggregated::{
+        SERVED, api_service_name,
         proxy::{FrontProxy, SETTINGS_NAME, SETTINGS_NAMESPACE},
     },
+    endpoint::Gateway,
 };
 
 /// Below that of CRDs, so that `kubectl get clusterqueues` means Kueue's kind.
 const PRIORITY: i32 = 100;
 
 pub(super) fn watches(client: &Client) -> Vec<Watch<IgnoredAny>> {
-    let services = VERSIONS.map(|version| (client.api::<APIService>(None), api_service_name(version)));
+    let services = SERVED.map(|served| (client.api::<APIService>(None), api_service_name(served)));
     let settings = (client.api::<ConfigMap>(Some(SETTINGS_NAMESPACE)), SETTINGS_NAME.to_owned());
     services.into_iter().chain([settings]).map(|(api, name)| api.metadata_only().watch(Filter::named(name))).collect()
 }
@@ -47,13 +47,13 @@ pub(super) async fn register(client: &Client, gateway: &Gateway, ca_bundle: &str
         }
     }
     let api = client.api::<APIService>(None);
-    for version in VERSIONS {
+    for served @ (group, version) in SERVED {
         let mut wanted = json!({
             "apiVersion": "apiregistration.k8s.io/v1",
             "kind": "APIService",
-            "metadata": {"name": api_service_name(version)},
+            "metadata": {"name": api_service_name(served)},
             "spec": {
-                "group": GROUP,
+                "group": group,
                 "version": version,
                 "groupPriorityMinimum": PRIORITY,
                 "versionPriority": PRIORITY,
@@ -61,12 +61,12 @@ pub(super) async fn register(client: &Client, gateway: &Gateway, ca_bundle: &str
                 "caBundle": ca_bundle,
             },
         });
-        match api.get::<Value>(&api_service_name(version)).await? {
+        match api.get::<Value>(&api_service_name(served)).await? {
             Some(stored) if stored["spec"] == wanted["spec"] => continue,
             Some(_) => {
                 // Kueue sets it, and it excludes a bundle.
                 wanted["spec"]["insecureSkipTLSVerify"] = Value::Null;
-                api.merge::<IgnoredAny>(&api_service_name(version), &wanted).await?
+                api.merge::<IgnoredAny>(&api_service_name(served), &wanted).await?
             }
             None => api.create(&wanted).await?,
         };

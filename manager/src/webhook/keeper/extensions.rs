@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use super::{Keeper, aggregation, is_passing};
 
 const CONVERSION: &str = "the conversion of kueue.x-k8s.io/v1beta1";
-const VISIBILITY: &str = "the visibility API";
+const VISIBILITY: &str = "the visibility API and view.fleetq.dev";
 
 /// Which of them the latest pass has registered.
 #[derive(Clone, Copy, Default)]

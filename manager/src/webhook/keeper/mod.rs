@@ -24,11 +24,11 @@ pub(super) use self::extensions::Extensions;
 use self::{conversions::Conversions, standby::Unregistered};
 use super::{
     Patience,
+    aggregated::proxy::FrontProxy,
     certificate::{Certificate, bundle},
     endpoint::Endpoint,
     keyring::Keyring,
     registration::{self, Registrar, Registration},
-    visibility::proxy::FrontProxy,
 };
 use crate::config::Settings;
 

@@ -64,8 +64,8 @@ pub(in crate::webhook) async fn review(request: &Request, sources: &Sources) -> 
             Ok(lease) => request.allow(Some(&lease), warnings),
             Err(error) => request.refuse(413, "RequestEntityTooLarge", &format!("cannot return the plan: {error:#}")),
         },
-        Reply::Line(_) => request.refuse(500, "InternalError", "the leading manager answered another question"),
         Reply::Unavailable(why) => request.refuse(503, "ServiceUnavailable", &format!("{why}; ask again in a moment")),
+        _ => request.refuse(500, "InternalError", "the leading manager answered another question"),
     }
 }
 

@@ -131,7 +131,8 @@ fn check_flavors_of_checks(queue: &ClusterQueueSpec, faults: &mut Faults) {
     let known: Vec<_> = flavors.map(|flavor| flavor.name.as_str()).collect();
     let checks = queue.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks);
     for (index, check) in checks.enumerate() {
-        if let Some(unknown) = check.on_flavors.iter().find(|name| !known.is_empty() && !known.contains(&name.as_str())) {
+        if let Some(unknown) = check.on_flavors.iter().find(|name| !known.is_empty() && !known.contains(&name.as_str()))
+        {
             faults.add(
                 format!("spec.admissionChecksStrategy.admissionChecks[{index}].onFlavors"),
                 format!("{} has no quota in this queue; choose from [{}]", excerpt(unknown), known.join(", ")),

@@ -7,6 +7,7 @@ mod checkpoints;
 mod edits;
 mod fence;
 mod hold;
+mod idleness;
 mod job;
 mod nodes;
 mod plan;
@@ -23,7 +24,7 @@ mod verdict;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fleetq_crds::fleet::{AssignmentSpec, Desired, Phase};
+use fleetq_crds::fleet::{AssignmentSpec, Desired, GpuUse, Phase};
 use fleetq_crds::jobs::{self, JobKind, Ranks};
 
 use super::ledger::Ledger;
@@ -88,6 +89,7 @@ pub(super) struct Attempt {
     job: JobTrack,
     pods: Pods,
     missing_pods: MissingPods,
+    gpus: Option<GpuUse>,
     request: Request,
     sweeps: adoption::Sweeps,
     report: Report,

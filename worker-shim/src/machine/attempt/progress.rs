@@ -102,6 +102,7 @@ impl Attempt {
                     last_checkpoint: self.last_checkpoint(heartbeat),
                     saved: self.request == Request::Answered,
                     saves: self.is_saving_part(),
+                    gpus: self.gpus,
                     ..AssignmentStatus::default()
                 }
             }

@@ -239,7 +239,12 @@ impl Attempt {
         let footprint = match answer {
             Ok(Answer::Admitted(footprint)) => footprint,
             Err(error) if !quota::is_about_use(&error.message) => {
-                let message = format!("{subject} is not admitted here: {}; change the pod template", error.message);
+                let mend = if error.message.contains("no PriorityClass") {
+                    "create that PriorityClass here, or name another"
+                } else {
+                    "change the pod template, or the namespace's LimitRange or policy here"
+                };
+                let message = format!("{subject} is not admitted here: {}; {mend}", error.message);
                 return Err(Halt::Refuse(match error.fault {
                     Fault::Forbidden | Fault::Rejected => Verdict::refused(POD_REJECTED, message),
                     _ => check_failed(&subject, &error.message),

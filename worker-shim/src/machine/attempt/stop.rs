@@ -187,6 +187,7 @@ impl Attempt {
                 pods_ready: self.job.pods_ready(),
                 reclaimed: self.pods.reclaimed(),
                 last_checkpoint: self.report.stored.last_checkpoint,
+                ended_at: self.job.uid.as_ref().map(|_| turn.now),
                 ..AssignmentStatus::default()
             }
         } else {

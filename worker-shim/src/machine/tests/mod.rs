@@ -5,6 +5,7 @@ mod capacity;
 mod checkpoints;
 mod fencing;
 mod holding;
+mod idleness;
 mod nodes;
 mod objects;
 mod parts;

@@ -39,6 +39,7 @@ async fn play(fleet: &Fleet) -> Result<()> {
     let teams = TEAMS.map(|team| format!("{} ({} GPUs)", team.name, team.quota));
     say(format_args!("Regions: {}, in GPUs by rack", regions.join(", ")))?;
     say(format_args!("Teams:   {}, who lend each other idle quota", teams.join(", ")))?;
+    say(format_args!("Watch:   http://{}", fleet.manager().dashboard_address()))?;
     say("Each team submits plain Jobs to the manager cluster. The nodes are simulated.\n")?;
 
     let (jobs, outage, hero) = follow(fleet).await?;

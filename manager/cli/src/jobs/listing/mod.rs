@@ -3,11 +3,12 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fleetq_crds::kueue::Workload;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use serde::Serialize;
 
 use super::{
     Scope, State, forecast,
@@ -18,6 +19,9 @@ use super::{
 };
 
 const HIDDEN_AGING: &str = "Positions leave out any aging: you may not list what decides it.";
+
+/// Within ClusterQueues, by a Workload's namespace and name.
+pub(super) type Positions = BTreeMap<(String, String), usize>;
 
 /// The queued jobs of one namespace, or of all.
 #[derive(Debug)]
@@ -32,10 +36,16 @@ pub struct Listing {
 }
 
 /// One job, or one Workload that belongs to no job.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Row {
     pub namespace: String,
     pub name: String,
+    pub kind: String,
+    /// The name of its Workload.
+    pub workload: Option<String>,
+    pub created: Option<Timestamp>,
+    pub priority: Option<i32>,
     /// Its LocalQueue.
     pub queue: String,
     pub state: State,
@@ -94,6 +104,17 @@ impl Listing {
         }
         Self { rows, scope, notes, spans_namespaces: namespace.is_none(), now }
     }
+
+    /// In place of the positions that it has worked out.
+    pub(super) fn adopt(&mut self, positions: &Positions) {
+        for row in self.rows.iter_mut().filter(|row| row.position.is_some()) {
+            row.position = row.workload.clone().and_then(|name| positions.get(&(row.namespace.clone(), name)).copied());
+        }
+        self.rows.sort_by(|left, right| left.order().cmp(&right.order()));
+        self.notes.retain(|note| ![HIDDEN_AGING, explain(self.scope)].contains(&note.as_str()));
+        self.scope = Scope::ClusterQueue;
+        self.notes.push(explain(self.scope).to_owned());
+    }
 }
 
 fn explain(scope: Scope) -> &'static str {
@@ -115,6 +136,10 @@ impl Row {
         Self {
             namespace: workload.namespace().unwrap_or_default(),
             name: owner.map_or_else(|| workload.name_any(), |owner| owner.name.clone()),
+            kind: owner.map_or("Workload", |owner| &owner.kind).to_owned(),
+            workload: workload.metadata.name.clone(),
+            created: workload.creation_timestamp().map(|time| time.0),
+            priority: workload.spec.priority,
             queue: workload.spec.queue_name.clone().unwrap_or_default(),
             state,
             cluster: Some(standing::clusters(workload).join(",")).filter(|names| !names.is_empty()).or(last_worker),
@@ -130,6 +155,10 @@ impl Row {
         Self {
             namespace: job.namespace.clone(),
             name: job.name.clone(),
+            kind: job.kind.to_owned(),
+            workload: None,
+            created: job.created,
+            priority: None,
             queue: job.queue.clone(),
             state,
             cluster: job.cluster.clone(),
@@ -141,6 +170,6 @@ impl Row {
     }
 
     fn order(&self) -> impl Ord {
-        (&self.namespace, self.state, self.position, &self.name)
+        (&self.namespace, self.state, self.position.unwrap_or(usize::MAX), &self.name)
     }
 }

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use self::inputs::{Files, Lease};
 use super::{
     Manager, Outcome,
+    access::{absent, failure},
     donors::Owners,
-    manager::{absent, failure},
     output::Format,
     terms::Terms,
     text,

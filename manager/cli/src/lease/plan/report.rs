@@ -2,10 +2,7 @@
 
 use fleetq_manager::plan::{LeasePlan, PlannedPart, Victim};
 
-use crate::{
-    columns::harmless,
-    lease::{donors::Owners, output::section},
-};
+use crate::{columns::harmless, columns::section, lease::donors::Owners};
 
 const MOST_NODES_SHOWN: usize = 4;
 

@@ -96,7 +96,7 @@ fn a_request_that_makes_no_sense_says_why_and_holds_up_nobody() {
     let mut world = fleet(&[&[&[4]]]);
     world.queue("here", queue(8).local());
     for (spec, expected) in [
-        (gang("q", 2, 1).requiring("row"), "has no level row; name one of example.com/block, example.com/rack, kub"),
+        (gang("q", 2, 1).requiring("row"), "has no level row; name one of example.com/rack, example.com/block, kub"),
         (gang("q", 4, 1).sliced(RACK, 3), "the slice size 3 does not divide 4 pods"),
         (gang("q", 4, 1).sliced(RACK, 0), "the slice size 0"),
         (gang("q", 4, 1).requiring(RACK).sliced(BLOCK, 2), "do not lie within what holds them"),

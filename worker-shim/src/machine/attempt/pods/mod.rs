@@ -11,7 +11,7 @@ use fleetq_crds::fleet::{NodeBooking, PodSetPlacement, Trouble};
 use crate::machine::Millis;
 use crate::machine::ledger::Ledger;
 use crate::machine::turn::{Retry, Turn};
-use crate::records::{Pod, PodPhase};
+use crate::records::{Member, Pod, PodPhase};
 use index::{Entry, PodIndex};
 
 /// kube-scheduler may not yet know that the node's last pod has ended.
@@ -51,6 +51,10 @@ impl Pods {
         for set in placement {
             self.index.sets.entry(set.name.clone()).or_default().slots.book(&set.nodes, set.ranked);
         }
+    }
+
+    pub(super) fn phases(&self) -> impl Iterator<Item = (&Member, PodPhase)> {
+        self.entries.values().map(|entry| (&*entry.member, entry.pod.phase))
     }
 
     /// How many pods of the set each node still has room booked for.

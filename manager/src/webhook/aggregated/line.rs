@@ -1,15 +1,10 @@
-//! What a caller asks for, and how it is refused.
+//! The stretch of a line that a caller of the visibility API asks for.
 
-use axum::{
-    Json,
-    http::StatusCode,
-    response::{IntoResponse, Response},
-};
+use axum::http::StatusCode;
 use fleetq_crds::excerpt;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::VERSIONS;
+use super::{Refusal, visibility::VERSIONS};
 use crate::inquiry::Stretch;
 
 const DEFAULT_LIMIT: usize = 1000;
@@ -22,10 +17,6 @@ pub(super) struct Route {
     pub(super) namespace: Option<String>,
     pub(super) queue: String,
 }
-
-/// It is sent as a Kubernetes `Status`.
-#[derive(Debug, PartialEq)]
-pub(super) struct Refusal(pub(super) StatusCode, pub(super) String);
 
 impl Route {
     pub(super) fn resource(&self) -> &'static str {
@@ -52,18 +43,6 @@ impl Route {
 pub(super) fn check_version(version: &str) -> Result<(), Refusal> {
     let unknown = || Refusal(StatusCode::NOT_FOUND, format!("there is no version {}", excerpt(version)));
     VERSIONS.contains(&version).then_some(()).ok_or_else(unknown)
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let Self(code, message) = self;
-        let reason = code.canonical_reason().unwrap_or_default().replace(' ', "");
-        let status = json!({
-            "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Failure",
-            "code": code.as_u16(), "reason": reason, "message": message,
-        });
-        (code, Json(status)).into_response()
-    }
 }
 
 #[cfg(test)]
