@@ -90,13 +90,13 @@ async fn refresh(fleet: &Fleet, jobs: &mut [Progress]) -> Result<()> {
     let (client, all) = (fleet.manager().client(), Filter::default());
     let objects = client.api::<Job>(None).list::<Value>(&all).await?;
     let workloads = client.api::<Workload>(None).list::<Value>(&all).await?;
-    let hero_came = jobs.get(SUBMISSIONS.len()).map(|hero| hero.submitted);
+    let has_hero_come = jobs.len() > SUBMISSIONS.len();
     for job in jobs {
         let name = job.submission.name;
         let object = objects.iter().find(|object| object["metadata"]["name"] == name);
         let workload = workloads.iter().find(|workload| workload["metadata"]["ownerReferences"][0]["name"] == name);
         let runs = fleet.history().matching(|run| run.job == name);
-        job.update(object.unwrap_or(&Value::Null), workload.unwrap_or(&Value::Null), runs, hero_came);
+        job.update(object.unwrap_or(&Value::Null), workload.unwrap_or(&Value::Null), runs, has_hero_come);
     }
     Ok(())
 }

@@ -34,7 +34,7 @@ pub(super) struct Progress {
     pub has_waited: bool,
     /// Those of its latest attempt.
     pub runs: Vec<Run>,
-    /// Those of earlier attempts that were over before the hero came.
+    /// Those of attempts that were replaced before the hero came.
     pub left_behind: Vec<Run>,
     /// Those of the other earlier attempts.
     pub displaced: Vec<Run>,
@@ -60,12 +60,13 @@ impl Progress {
     }
 
     /// `workload` is null until there is one.
-    pub(super) fn update(&mut self, job: &Value, workload: &Value, runs: Vec<Run>, hero_came: Option<Instant>) {
+    pub(super) fn update(&mut self, job: &Value, workload: &Value, runs: Vec<Run>, has_hero_come: bool) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let attempt = |run: &Run| run.env.get(ATTEMPT_VARIABLE).cloned();
         let latest = runs.last().and_then(attempt);
         let (runs, earlier): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| attempt(run) == latest);
-        let met_the_hero = |run: &Run| hero_came.is_some_and(|came| run.end.is_none_or(|end| end > came));
+        // A pod may end just before the hero comes, and its attempt be preempted before that is reported.
+        let met_the_hero = |run: &Run| has_hero_come && self.left_behind.iter().all(|it| it.pod_uid != run.pod_uid);
         (self.displaced, self.left_behind) = earlier.into_iter().partition(met_the_hero);
         let evictions = workload["status"]["schedulingStats"]["evictions"].as_array().into_iter().flatten();
         self.preemptions =
