@@ -8,6 +8,8 @@
 //! - `conversion` is left to the running manager.
 //! - Descriptions, deprecation warnings and the text of CEL rules are our own. Rules must stand on the same fields.
 //! - A Workload's pod templates are open objects.
+//! - Its admission and each of its conditions have one owner as a whole, which makes writes cheaper.
+//! - A MultiKueueConfig may list more clusters.
 //! - Quantities do not repeat in `anyOf` what `x-kubernetes-int-or-string` already says.
 //! - v1beta1 is validated as v1beta2 is. Where Kueue's versions differ in the limits of a field that both have, ours has
 //!   those of v1beta2. [`CARRIED_OVER`] lists the limits that this puts on fields which only v1beta1 has.
@@ -31,6 +33,7 @@ use serde_json::{Value, json};
 type Facts = BTreeMap<(String, String), Value>;
 
 const POD_TEMPLATE: &str = "Workload.spec.podSets[].template";
+const OWNED_WHOLE: [&str; 2] = ["Workload.status.admission", "Workload.status.conditions[]"];
 
 /// The keywords that limit a field, or say how it is merged.
 const LIMITS: &[&str] = &[
@@ -75,17 +78,23 @@ fn main() -> ExitCode {
         let (ours, theirs) = (facts(&ours, version), facts(&theirs, version));
         let all: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
         let different = all.iter().filter(|fact| ours.get(**fact) != theirs.get(**fact));
-        let (deliberate, different): (Vec<_>, Vec<_>) =
-            different.copied().partition(|fact| version == v1beta1::VERSION && follows(fact, &ours, &theirs, &current));
+        let (deliberate, different): (Vec<_>, Vec<_>) = different.copied().partition(|fact| {
+            is_lifted(fact, &ours, &theirs) || version == v1beta1::VERSION && follows(fact, &ours, &theirs, &current)
+        });
         for fact @ (path, keyword) in &different {
             let show = |facts: &Facts| facts.get(*fact).map_or("nothing".to_owned(), Value::to_string);
             println!("{version} {path} {keyword}: fleetq has {}, Kueue has {}", show(&ours), show(&theirs));
             outcome = ExitCode::FAILURE;
         }
         let (all, deliberate, different) = (all.len(), deliberate.len(), different.len());
-        println!("{version}: {all} facts compared, {deliberate} follow another version, {different} differ");
+        println!("{version}: {all} facts compared, {deliberate} differ on purpose, {different} otherwise");
     }
     outcome
+}
+
+fn is_lifted(fact: &(String, String), ours: &Facts, theirs: &Facts) -> bool {
+    let limit = |facts: &Facts| facts.get(fact).and_then(Value::as_u64);
+    (fact.0.as_str(), fact.1.as_str()) == ("MultiKueueConfig.spec.clusters", "maxItems") && limit(ours) > limit(theirs)
 }
 
 /// Whether a fact of our v1beta1 is a limit that follows Kueue's v1beta2, which is `current`.
@@ -160,6 +169,7 @@ fn add_schema(path: &str, schema: &Value, facts: &mut Facts) {
         let mut add = |name: &str, value: Value| drop(facts.insert((path.to_owned(), name.to_owned()), value));
         match key.as_str() {
             "description" => {}
+            "x-kubernetes-map-type" if OWNED_WHOLE.contains(&path) => {}
             "anyOf" if schema["x-kubernetes-int-or-string"] == true => {}
             "required" => add(key, json!(items(value).filter_map(Value::as_str).collect::<BTreeSet<_>>())),
             // Bounds are floats in the CRD's Rust type, so ours are written as 1.0.

@@ -14,6 +14,7 @@ use crate::Quantity;
 /// The quota that a workload holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Admission {
     /// The ClusterQueue that is charged.
     #[schemars(transform = object_name)]

@@ -96,8 +96,8 @@ kind!(MultiKueueConfig, "multikueueconfigs", ClusterResourceScope, spec: MultiKu
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MultiKueueConfigSpec {
-    /// Names of MultiKueueClusters.
-    #[schemars(length(min = 1, max = 20), transform = atomic, transform = each(longest(256)))]
+    /// Names of MultiKueueClusters. Kueue's own CRD takes 20.
+    #[schemars(length(min = 1, max = 128), transform = atomic, transform = each(longest(256)))]
     #[schemars(transform = rule("self.all(a, self.exists_one(b, a == b))", "list each cluster once"))]
     pub clusters: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -30,7 +30,8 @@ use crate::Quantity;
 ))]
 pub struct WorkloadStatus {
     /// `QuotaReserved`, `Admitted`, `PodsReady`, `Evicted`, `Preempted`, `Requeued`, `Finished`. The first tells why it waits.
-    #[schemars(schema_with = "conditions")]
+    // The API server records who owns each field of what is not atomic, and decodes that record on every write.
+    #[schemars(schema_with = "conditions", transform = each(atomic))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -32,11 +32,11 @@ spec:
             description: The set of workers.
             properties:
               clusters:
-                description: Names of MultiKueueClusters.
+                description: Names of MultiKueueClusters. Kueue's own CRD takes 20.
                 items:
                   maxLength: 256
                   type: string
-                maxItems: 20
+                maxItems: 128
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
@@ -73,7 +73,7 @@ spec:
                 items:
                   maxLength: 256
                   type: string
-                maxItems: 20
+                maxItems: 128
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic

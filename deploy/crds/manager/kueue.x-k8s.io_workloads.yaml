@@ -374,6 +374,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                 type: object
+                x-kubernetes-map-type: atomic
               admissionChecks:
                 items:
                   description: Where one workload stands with one check.
@@ -519,6 +520,7 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
@@ -894,6 +896,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                 type: object
+                x-kubernetes-map-type: atomic
               admissionChecks:
                 items:
                   properties:
@@ -1030,6 +1033,7 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use fleetq_crds::kueue::{ClusterQueue, Workload};
-use fleetq_lab::{Crds, Plan, Tenant, condition, eventually};
+use fleetq_lab::{Crds, Plan, Tenant, User, condition, eventually, is_true};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -59,6 +59,40 @@ fn valid_writes_pass_and_invalid_ones_are_refused_with_the_field_named() {
         }
         assert!(surprises.is_empty(), "{}", surprises.join("\n"));
         Ok(())
+    });
+}
+
+#[test]
+fn a_config_takes_128_clusters() {
+    let config =
+        |count: usize| json!({"spec": {"clusters": (0..count).map(|it| format!("{it:x>63}")).collect::<Value>()}});
+    shared(Plan::bare(), async |t| {
+        let refusal = create(t, "MultiKueueConfig", &t.name("wide"), config(129)).await.unwrap_err();
+        assert!(format!("{refusal:#}").contains("at most 128"), "{refusal:#}");
+        create(t, "MultiKueueConfig", &t.name("wide"), config(128)).await?;
+        t.delete("MultiKueueConfig", &t.name("wide")).await
+    });
+}
+
+#[test]
+fn controllers_can_each_apply_their_own_condition_to_a_workload() {
+    shared(Plan::bare(), async |t| {
+        let made = create(t, "Workload", "shared", json!({"spec": {"podSets": [{"template": {}}]}})).await?;
+        for (owner, status) in [("One", "False"), ("Other", "True"), ("One", "True")] {
+            let when = "2026-01-01T00:00:00Z";
+            let own =
+                json!({"type": owner, "status": status, "reason": owner, "message": "", "lastTransitionTime": when});
+            let metadata = json!({"name": "shared", "namespace": t.namespace()});
+            let applied = json!({
+                "apiVersion": made["apiVersion"], "kind": "Workload", "metadata": metadata, "status": {"conditions": [own]},
+            });
+            let args = ["apply", "--server-side", "--subresource=status", "--field-manager", owner, "-f", "-"];
+            let output = t.manager().kubectl_as(User::Admin, &args, &applied.to_string()).await?;
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        }
+        let stored = t.get("Workload", "shared").await?;
+        assert!(is_true(&stored, "One") && is_true(&stored, "Other"), "{stored:#}");
+        t.delete("Workload", "shared").await
     });
 }
 
