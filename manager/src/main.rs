@@ -4,6 +4,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use fleetq_manager::Arguments;
 
+// The system's allocator takes a fifth of the CPU time, most of it for JSON.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// One queue for GPU jobs across many Kubernetes clusters. Runs on the cluster that users submit to.
 #[derive(Debug, Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]

@@ -20,6 +20,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::election::ElectionFlags;
 
+// The system's allocator takes a fifth of the CPU time, most of it for JSON.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs fleetq's Assignments on a worker cluster and reports its capacity. Run one or two on each worker.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]

@@ -1,7 +1,7 @@
 //! During a preemption the same quota and nodes are held twice: by a victim that is leaving, and by a claim that waits
 //! for them. Each decision looks at one horizon, which says which of the two counts.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Horizon {
     /// Everything counts, so a newcomer takes nothing that a claim waits for.
     Now,

@@ -1,8 +1,9 @@
 //! The state machine's inputs and outputs, and the order of its work.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::admission::{Earmarks, Lines};
+use crate::admission::{Earmarks, Gates, Lines};
 use crate::fleet::Fleet;
 use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Namesakes, Numbering};
 use crate::preemption::{Claims, Occupants};
@@ -11,7 +12,7 @@ use crate::reports::Reports;
 use crate::{Action, AttemptId, JobRecord, Key, Name, Observation, Part, Settings, Time, Why, WorkloadRecord};
 
 /// How many small steps follow one observation before the caller gets to bring the next.
-const STEPS_PER_TURN: u32 = 2048;
+const STEPS_PER_TURN: usize = 2048;
 
 /// Decides everything, and does nothing.
 ///
@@ -24,7 +25,7 @@ pub struct Core {
     pub(crate) settings: Settings,
     pub(crate) now: Time,
     pub(crate) startup: Startup,
-    steps_left: u32,
+    steps_left: usize,
 
     pub(crate) catalog: Catalog,
     /// Whether `queues` and `quota` must be derived from the catalog again.
@@ -42,6 +43,7 @@ pub struct Core {
 
     pub(crate) entries: Entries,
     pub(crate) lines: Lines,
+    pub(crate) gates: Gates,
     /// The entries that a cluster has sent back, and that have not been admitted since.
     pub(crate) barred: BTreeSet<EntryId>,
     /// With `blockAdmission`: the entries whose pods everyone else waits for.
@@ -93,6 +95,7 @@ impl Core {
             shifted: false,
             entries: Entries::default(),
             lines: Lines::default(),
+            gates: Gates::default(),
             barred: BTreeSet::new(),
             starting: BTreeSet::new(),
             restless: BTreeSet::new(),
@@ -141,9 +144,14 @@ impl Core {
 
     pub fn poll_action(&mut self) -> Option<Action> {
         while self.actions.is_empty() && self.startup != Startup::Listing && self.steps_left > 0 && self.step() {
-            self.steps_left -= 1;
+            self.spend(1);
         }
         self.actions.pop_front()
+    }
+
+    /// Counts a step against the turn. One that looks at many clusters or workloads counts for several.
+    pub(crate) fn spend(&mut self, steps: usize) {
+        self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
     /// When there is something to do without news. A time that has come means that a turn ended with work left.
@@ -156,11 +164,13 @@ impl Core {
             || self.shifted
             || !self.entries.dirty.is_empty()
             || !self.reports.urgent_workers.is_empty()
-            || self.lines.next().is_some()
+            || self.chores.may_reserve() && (self.lines.has_work() || self.gates.has_work())
             || !self.restless.is_empty()
             || self.chores.has_work();
         let timer = self.timers.first().map(|(at, _)| *at);
-        [busy.then_some(self.now), timer, self.lines.next_news(), self.reports.due()].into_iter().flatten().min()
+        let telling = [self.lines.next_news(), self.chores.rush.next_due(), self.reports.due()];
+        let retry = self.lines.next_retry().filter(|_| self.chores.may_reserve());
+        [busy.then_some(self.now), timer, retry].into_iter().chain(telling).flatten().min()
     }
 
     /// One piece of work. Quota and nodes are handed out only when every entry is up to date.
@@ -175,6 +185,7 @@ impl Core {
         } else if std::mem::take(&mut self.reconfigured) {
             self.derive_queues();
             self.begin_era();
+            self.spend(self.occupants.len() / 16);
         } else if let Some(id) = self.entries.dirty.pop_first() {
             self.reconcile(id);
         } else if self.startup == Startup::Listed {
@@ -184,9 +195,11 @@ impl Core {
         } else if std::mem::take(&mut self.shifted) {
             self.review_earmarks();
             self.review_claims();
+            // Half of the turn is left, so that a stream of news cannot keep it from admitting.
+            self.spend((2 * self.claims.len()).min(STEPS_PER_TURN / 2));
         } else {
             return self.create_next()
-                || self.admit_next()
+                || self.chores.may_reserve() && (self.admit_next() || self.lines.retry_next(self.now))
                 || self.look_around_next()
                 || self.explain_next()
                 || self.report_due();
@@ -195,13 +208,13 @@ impl Core {
     }
 
     /// The job that was last accepted under this key.
-    pub fn job(&self, key: &Key) -> Option<&JobRecord> {
-        self.entries.get(key)?.job.as_deref()
+    pub fn job(&self, key: &Key) -> Option<Cow<'_, JobRecord>> {
+        self.entries.job(key)
     }
 
     /// The Workload that was last accepted under this key.
-    pub fn workload(&self, key: &Key) -> Option<&WorkloadRecord> {
-        self.entries.get(key)?.workload.as_deref()
+    pub fn workload(&self, key: &Key) -> Option<Cow<'_, WorkloadRecord>> {
+        self.entries.workload(key)
     }
 
     /// All the parts of an attempt, in rank order. There are none unless it is split.
@@ -211,7 +224,7 @@ impl Core {
 
     /// Why the workload under this key waits, as far as that is known.
     pub fn why(&self, key: &Key) -> Option<&Why> {
-        self.why_waiting(self.entries.get(key)?)
+        self.entries.seat(key)?.map_or_else(|aside| aside, |seat| self.lines.group(seat.group).why.as_ref())
     }
 
     /// How often a waiting workload has been tried for admission.

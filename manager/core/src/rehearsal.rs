@@ -87,7 +87,7 @@ impl Core {
             job: victim.name.clone(),
             cluster_queue: victim.charge.cluster_queue.clone(),
             clusters: victim.place.iter().map(|(cluster, _)| cluster.clone()).collect(),
-            accelerators: victim.accelerators(),
+            accelerators: victim.accelerators,
             lost: victim.loss(self.now),
         };
         let victims = victims.iter().flatten().filter_map(|condemned| self.occupants.tagged(condemned.victim.tag));

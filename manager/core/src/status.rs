@@ -221,7 +221,7 @@ pub struct EarlierAttempt {
 }
 
 /// The quota given to all the pods of one pod set.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
     pub name: Name,
     pub count: u32,

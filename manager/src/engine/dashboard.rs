@@ -46,7 +46,7 @@ impl Engine {
         };
         Some(json!({
             "namespace": key.namespace,
-            "name": self.core.job(key).map_or(&key.name, |job| &job.id.name),
+            "name": self.core.job(key).as_ref().map_or(&key.name, |job| &job.id.name),
             "queue": queue,
             "position": position,
             "gpus": each.fold(0, i64::saturating_add),

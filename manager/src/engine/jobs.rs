@@ -115,7 +115,7 @@ impl Engine {
         }
         let (mut record, known) = (records::jobs::record(kind, &job, &self.classes), self.core.workload(&key));
         if is_prebuilt {
-            prebuilt::follow(&mut record, (kind, &job), &key.name, workload.as_ref().zip(known));
+            prebuilt::follow(&mut record, (kind, &job), &key.name, workload.as_ref().zip(known.as_deref()));
         } else if let (true, Mark::Started(_), Some(known)) = (kind.profile().needs_context, record.mark, known) {
             // The operator has taken what it needs of the runtime, so a change there is no reason to stop.
             (record.outline.counts, record.problem) = (known.outline.counts.clone(), None);

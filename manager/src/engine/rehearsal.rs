@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use std::borrow::Cow;
+
 use fleetq_core::{Casualty, JobRecord, Name, RehearsedPart, Stage, WorkloadRecord};
 use fleetq_crds::fleet::QuotaLease;
 use fleetq_crds::kueue::{Workload, WorkloadSpec};
@@ -39,7 +41,7 @@ impl Engine {
         fleetq_crds::jobs::set_context(&mut job, runtime);
         let job = &job;
         let key = jobs::key(kind, metadata(job, "namespace"), metadata(job, "name"), metadata(job, "uid"));
-        let record = self.core.job(&key).cloned().unwrap_or_else(|| jobs::record(kind, job, &self.classes));
+        let record = self.core.job(&key).map_or_else(|| jobs::record(kind, job, &self.classes), Cow::into_owned);
         if record.finish.is_some() {
             return Err("It has finished. Plan with its manifest to see what another run would do".into());
         }
@@ -48,7 +50,7 @@ impl Engine {
         }
         if let Some(known) = self.core.workload(&key) {
             return match known.status.stage {
-                Stage::Waiting(_) => Ok((record, known.clone())),
+                Stage::Waiting(_) => Ok((record, known.into_owned())),
                 _ => Err("It has left the line already. Plan with its manifest to see what a second would do".into()),
             };
         }
@@ -63,7 +65,7 @@ impl Engine {
     fn victim(&self, Casualty { job: key, cluster_queue, clusters, accelerators, lost }: &Casualty) -> Victim {
         Victim {
             namespace: key.namespace.to_string(),
-            name: self.core.job(key).map_or(&key.name, |job| &job.id.name).to_string(),
+            name: self.core.job(key).as_ref().map_or(&key.name, |job| &job.id.name).to_string(),
             cluster_queue: cluster_queue.to_string(),
             clusters: clusters.iter().map(ToString::to_string).collect(),
             gpus: u64::try_from(*accelerators).unwrap_or(u64::MAX),

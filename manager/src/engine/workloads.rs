@@ -58,7 +58,7 @@ impl Engine {
         let Owner::Job { job, .. } = workloads::owner(workload, true) else { return false };
         let was_tied = |known: &WorkloadRecord| matches!(&known.owner, Owner::Job { job: own, .. } if *own == job);
         workload.labels().get(JOB_UID_LABEL).is_some_and(|uid| **uid == *job.uid)
-            && (self.intake.key_of(&job.uid) == Some(key) || self.core.workload(key).is_some_and(was_tied))
+            && (self.intake.key_of(&job.uid) == Some(key) || self.core.workload(key).as_deref().is_some_and(was_tied))
     }
 
     fn observe_workload(&mut self, key: Key, workload: &Workload, is_incomplete: bool) {

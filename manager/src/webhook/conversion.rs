@@ -18,6 +18,8 @@ use super::endpoint::Endpoint;
 pub(super) const CONVERSIONS_PATH: &str = "/convert";
 /// Above the API server's limit for one object.
 const SHORT_REVIEW_BYTES: u64 = 4 << 20;
+/// The API server asks for a conversion after every write of a Workload, and so few bytes are not worth a thread.
+const INLINE_BYTES: usize = 64 << 10;
 const MAX_REVIEW_BYTES: usize = 256 << 20;
 /// The API server gives up after as long.
 const READING: Duration = Duration::from_secs(30);
@@ -74,8 +76,10 @@ pub(super) async fn convert(body: Body) -> Result<Json<Answer>, (StatusCode, Str
         let mend = format!("{error}; list the objects in pages of under {} MiB", MAX_REVIEW_BYTES >> 20);
         (StatusCode::PAYLOAD_TOO_LARGE, mend)
     })?;
-    let answered = spawn_blocking(move || serde_json::from_slice(&bytes).map(answer)).await;
-    answered.map_err(|error| bad(error.to_string()))?.map(Json).map_err(|error| bad(error.to_string()))
+    let (is_inline, work) = (bytes.len() <= INLINE_BYTES, move || serde_json::from_slice(&bytes).map(answer));
+    let answered =
+        if is_inline { work() } else { spawn_blocking(work).await.map_err(|error| bad(error.to_string()))? };
+    answered.map(Json).map_err(|error| bad(error.to_string()))
 }
 
 /// Only one object is decoded at any time, since that takes many times its text's size.

@@ -162,7 +162,7 @@ pub fn assignment_spec(
 }
 
 fn pod_sets(core: &Core, key: &Key, placement: &Placement) -> Vec<fleet::PodSetPlacement> {
-    let asked = core.workload(key).and_then(|workload| workload.pod_sets.as_deref().ok()).unwrap_or_default();
+    let asked = core.workload(key).and_then(|workload| workload.pod_sets.clone().ok()).unwrap_or_default();
     let sets = placement.iter().map(|set| fleet::PodSetPlacement {
         name: set.name.to_string(),
         requests: set.requests.iter().map(|(resource, amount)| (resource.to_string(), *amount)).collect(),

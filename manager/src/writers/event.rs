@@ -17,19 +17,20 @@ impl Writers<'_> {
     pub(crate) fn event(&self, event: &Event) -> Writing {
         let Event { key, reason, message, .. } = event;
         tracing::info!(workload = %key, %reason, "{message}");
+        let known = self.core.workload(key);
         // A pod group has no object but its Workload.
-        let (api_version, kind, name, uid) =
-            match event.job.as_ref().filter(|job| *job.kind != *PodGroup.profile().kind) {
-                Some(job) => (job.api_version.to_string(), &*job.kind, &job.name, Some(&job.uid)),
-                None => (
-                    Workload::api_version(&()).into_owned(),
-                    "Workload",
-                    &key.name,
-                    self.core.workload(key).map(|known| &known.uid),
-                ),
-            };
+        let (api_version, kind, name, uid) = match event
+            .job
+            .as_ref()
+            .filter(|job| *job.kind != *PodGroup.profile().kind)
+        {
+            Some(job) => (job.api_version.to_string(), &*job.kind, &job.name, Some(&job.uid)),
+            None => {
+                (Workload::api_version(&()).into_owned(), "Workload", &key.name, known.as_ref().map(|known| &known.uid))
+            }
+        };
         // A restarted manager meets every lasting problem anew, and this shows that it has been told already.
-        let attempt = self.core.workload(key).map(|known| known.status.last_attempt);
+        let attempt = known.as_ref().map(|known| known.status.last_attempt);
         let announcement = Announcement {
             object: json!({"apiVersion": api_version, "kind": kind, "namespace": key.namespace, "name": name, "uid": uid}),
             occasion: digest(&(uid, attempt, reason, message)),

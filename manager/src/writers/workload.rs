@@ -1,14 +1,15 @@
 //! Writes to Workloads, and the live read that settles whether one or its job exists.
 
 use fleetq_client::jobs::JobApi;
-use fleetq_client::{Api, Guard};
-use fleetq_core::{JobRef, Key, Name, WorkloadEdit, Write, WriteResult};
+use fleetq_client::{Api, Error, Guard};
+use fleetq_core::{JobRef, Key, Name, Status, WorkloadEdit, WorkloadRecord, Write, WriteResult};
 use fleetq_crds::fleet::PREBUILT_ANNOTATION;
 use fleetq_crds::jobs::{self, Form};
 use fleetq_crds::kueue::{GROUP_WORKLOAD_ANNOTATION, Workload, WorkloadSpec};
 use fleetq_crds::kueue::{IN_USE_FINALIZER, JOB_UID_LABEL, OWNER_GVK_ANNOTATION, OWNER_NAME_ANNOTATION};
+use futures::TryFutureExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use super::{Found, Writers, Writing, at_once, send};
@@ -41,11 +42,7 @@ impl Writers<'_> {
                 workload.finalizers_mut().retain(|finalizer| finalizer != IN_USE_FINALIZER);
                 Some(())
             }),
-            WorkloadEdit::SetStatus(new) => self.patch(&key, api, |workload| {
-                let pod_sets = self.core.workload(&key)?.pod_sets.as_deref().unwrap_or_default();
-                workload.status = Some(status::written(workload, &new, pod_sets, self.now));
-                Some(())
-            }),
+            WorkloadEdit::SetStatus(new) => self.set_status(&key, api, &new),
         };
         writing.unwrap_or_else(|| at_once(key, Write::Workload, WriteResult::Conflict))
     }
@@ -104,6 +101,26 @@ impl Writers<'_> {
         Some(())
     }
 
+    fn set_status(&self, key: &Key, api: Api, new: &Status) -> Option<Writing> {
+        let (record, workload) = (self.core.workload(key)?, self.store.workload(key)?);
+        let status = status::written(&workload, new, record.pod_sets.as_deref().unwrap_or_default(), self.now);
+        if workload.status.as_ref() == Some(&status) {
+            return Some(at_once(key.clone(), Write::Workload, WriteResult::Done));
+        }
+        if record.unreadable {
+            return self.patch(key, api, |workload| {
+                workload.status = Some(status);
+                Some(())
+            });
+        }
+        // Replacing a status costs the API server less than patching it, and it takes nothing else from the body.
+        let (api_version, name) = (Workload::api_version(&()), key.name.clone());
+        let whole =
+            json!({"apiVersion": api_version, "kind": "Workload", "metadata": {"name": name}, "status": status});
+        let body = guarded(whole, record.version);
+        Some(update(key, &record, async move { api.replace_status(&name, &body).await }))
+    }
+
     fn patch(&self, key: &Key, api: Api, change: impl FnOnce(&mut Workload) -> Option<()>) -> Option<Writing> {
         let (record, mut workload) = (self.core.workload(key)?, self.store.workload(key)?);
         let before = json!(workload);
@@ -111,21 +128,9 @@ impl Writers<'_> {
         let Some(patch) = difference(&before, &json!(workload)) else {
             return Some(at_once(key.clone(), Write::Workload, WriteResult::Done));
         };
-        // Replacing a status costs the API server less than patching it, and it takes nothing else from the body.
-        let whole = patch.get("status").filter(|_| !record.unreadable).map(|_| {
-            let metadata = json!({"name": key.name});
-            json!({"apiVersion": before["apiVersion"], "kind": before["kind"], "metadata": metadata, "status": workload.status})
-        });
-        let (is_whole, is_status) = (whole.is_some(), patch.get("status").is_some());
-        let (body, name) = (guarded(whole.unwrap_or(patch), record.version), key.name.clone());
-        let gone = Found::WorkloadGone(record.uid.clone());
-        Some(send(key.clone(), Write::Workload, "update the job's Workload", Some(gone), async move {
-            let stored = match (is_whole, is_status) {
-                (true, _) => api.replace_status(&name, &body).await,
-                (false, true) => api.merge_status(&name, &body).await,
-                (false, false) => api.merge(&name, &body).await,
-            };
-            Ok(vec![Found::Workload(stored?)])
+        let (is_status, body, name) = (patch.get("status").is_some(), guarded(patch, record.version), key.name.clone());
+        Some(update(key, &record, async move {
+            if is_status { api.merge_status(&name, &body).await } else { api.merge(&name, &body).await }
         }))
     }
 
@@ -160,4 +165,13 @@ impl Writers<'_> {
             Ok(found)
         })
     }
+}
+
+fn update(
+    key: &Key,
+    known: &WorkloadRecord,
+    request: impl Future<Output = Result<Box<Salvaged>, Error>> + Send + 'static,
+) -> Writing {
+    let (gone, updating) = (Found::WorkloadGone(known.uid.clone()), request.map_ok(|new| vec![Found::Workload(new)]));
+    send(key.clone(), Write::Workload, "update the job's Workload", Some(gone), updating)
 }

@@ -64,6 +64,7 @@ impl<'a> Planner<'a> {
         limits: &Limits<'_>,
         notes: &mut Notes,
     ) -> Option<Place> {
+        notes.is_intricate = true;
         let wishes = self.wishes(&request.shape.pod_sets, &choice.grants, &[]).ok()?;
         let (sites, is_idle) = (self.sites(request, &wishes), limits.horizon == Horizon::Ever);
         // Nodes cost money, so a worker that may turn out to have room in a moment is waited for.

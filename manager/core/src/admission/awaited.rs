@@ -35,7 +35,7 @@ impl Distance {
             doubtful: sum.doubtful || doubted.contains(&occupant.tag),
             open_ended: sum.open_ended || occupant.ends_by.is_none(),
             last_end: sum.last_end.max(occupant.ends_by.unwrap_or_default()),
-            accelerators: sum.accelerators + occupant.accelerators().max(1),
+            accelerators: sum.accelerators + occupant.accelerators.max(1),
         });
         if distance.open_ended {
             distance.last_end = Time::default();

@@ -41,13 +41,13 @@ struct Earmark {
 
 /// Whom an earmark holds back.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+pub(super) enum Reach {
     /// Those that an aged StrictFIFO head must let try, since they may preempt.
     OwnQueue,
     AllQueues,
 }
 
-fn reach(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Reach> {
+pub(super) fn reach(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Reach> {
     if shape.is_hero {
         None
     } else if queue.policy.backfill || rank.overdue {
@@ -58,6 +58,10 @@ fn reach(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Reach> {
 }
 
 impl Earmarks {
+    pub(super) fn has_one_in(&self, queue: &str) -> bool {
+        self.0.contains_key(queue)
+    }
+
     pub(super) fn place_kept_for(&self, queue: &str, entry: EntryId) -> Option<&Place> {
         Some(&self.0.get(queue).filter(|earmark| earmark.rank.entry == entry)?.berth.place)
     }

@@ -204,6 +204,9 @@ impl<'a> Walk<'a> {
             }
             if let Some(view) = self.limits.quota.iter().find(|view| needed > room(view, shape.may_borrow)) {
                 self.notes.wait_for(quota.tree_of(name).map(Wake::Quota));
+                if let Some((_, column)) = cell {
+                    self.notes.lacks_quota(column, needed);
+                }
                 let (needed, mend) = (show(needed), unless_it_saves(view));
                 return Err(format!("insufficient unused quota for {resource}, of which it needs {needed}{mend}"));
             }

@@ -24,6 +24,7 @@ impl<'a> Planner<'a> {
         }
         // What stands in its way now is no news, as it could evict that.
         notes.obstacles.clear();
+        notes.candidates = Some(self.occupants.len());
         if self.fit(request, &self.without_victims(request, lease), notes).is_none() {
             if let Some(first) = notes.obstacles.first_mut() {
                 *first =
@@ -35,7 +36,7 @@ impl<'a> Planner<'a> {
             request.queue.dispatch.is_some() && self.sites(request, &[]).iter().any(|site| site.is_about_to_open());
         let why = if is_opening { "it evicts nobody until each of its workers has answered" } else { TOO_MANY };
         notes.obstacles = vec![why.to_owned()];
-        self.preempt(request, None)
+        self.preempt(request, None, notes)
     }
 
     /// The quota and the room if every possible victim were gone.

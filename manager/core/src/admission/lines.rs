@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::pacing::{Retry, Rota};
+use super::prospects::Prospect;
 use super::{Rank, Shape};
-use crate::fleet::{Nodes, Sieve, Want};
+use crate::fleet::{Sieve, Want};
 use crate::lifecycle::EntryId;
 use crate::queues::TreeId;
 use crate::{Name, NodeRecord, Time, Usage, WaitKind, Why};
@@ -53,10 +55,15 @@ pub(crate) struct Blocked {
     pub(crate) why: Option<Why>,
     pub(crate) wakes: Vec<Wake>,
     pub(crate) wants: Vec<Want>,
+    /// If there are any, it waits at their gates, and not for all that is freed.
+    pub(super) prospects: Vec<Prospect>,
     /// Those that were used to find that out.
     pub(crate) sieves: Vec<Arc<Sieve>>,
     /// Others may pass it under StrictFIFO too: workers refuse the job itself, so waiting would not help it.
     pub(crate) passable: bool,
+    pub(super) retry: Retry,
+    /// How many clusters and possible victims were looked at.
+    pub(super) effort: usize,
 }
 
 #[derive(Debug)]
@@ -72,6 +79,20 @@ pub(crate) struct Group {
     pub(crate) why: Option<Why>,
     quiet_until: Time,
     parked: Option<Blocked>,
+    /// Whether it bids although it is parked, since one of its gates has opened.
+    roused: bool,
+}
+
+impl Group {
+    fn retry(&self) -> Retry {
+        self.parked.as_ref().filter(|_| !self.members.is_empty()).map_or(Retry::Needless, |parked| parked.retry)
+    }
+
+    /// Its first member, if it waits at gates.
+    fn gated_head(&self) -> Option<Rank> {
+        self.parked.as_ref().filter(|parked| !self.roused && !parked.prospects.is_empty())?;
+        self.members.first().copied()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -89,12 +110,14 @@ struct Line {
     wanted: Usage,
 }
 
+/// Priority and seniority. Aging does not count between queues.
+pub(super) type Precedence = (Reverse<i32>, (Time, EntryId));
+
 /// A line's bid to go next. Lines that need not borrow go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Turn {
     pub(crate) borrowing: usize,
-    /// Aging does not count between queues.
-    pub(crate) precedence: (Reverse<i32>, (Time, EntryId)),
+    pub(crate) precedence: Precedence,
     pub(crate) rank: Rank,
     pub(crate) group: GroupId,
 }
@@ -108,6 +131,9 @@ pub(crate) struct Lines {
     sleepers: FxHashMap<Wake, BTreeSet<GroupId>>,
     /// Groups whose reason has changed, by when their members may hear of it.
     news: BTreeSet<(Time, GroupId)>,
+    /// Groups whose places at the gates are out of date.
+    to_regate: BTreeSet<GroupId>,
+    rota: Rota,
     next_group: u64,
 }
 
@@ -144,20 +170,39 @@ impl Lines {
             let (members, sieves, quiet_until) = Default::default();
             self.groups.insert(
                 id,
-                Group { shape, members, feasible: false, sieves, told: None, why: None, quiet_until, parked: None },
+                Group {
+                    shape,
+                    members,
+                    feasible: false,
+                    sieves,
+                    told: None,
+                    why: None,
+                    quiet_until,
+                    parked: None,
+                    roused: false,
+                },
             );
             id
         });
-        self.edit(group, |group| {
-            group.members.insert(rank);
-            // An older workload may preempt or pass where a newer one may not, and may become the head.
-            group.parked.take_if(|_| group.members.first() == Some(&rank));
-        });
+        match self.behind_head(group, rank) {
+            Some(members) => _ = members.insert(rank),
+            // An older workload may preempt or pass where a newer one may not.
+            None => self.edit(group, |group| (group.parked, _) = (None, group.members.insert(rank))),
+        }
         Seat { group, rank }
     }
 
     pub(crate) fn leave(&mut self, seat: Seat) {
-        self.edit(seat.group, |group| _ = group.members.remove(&seat.rank));
+        match self.behind_head(seat.group, seat.rank) {
+            Some(members) => _ = members.remove(&seat.rank),
+            None => self.edit(seat.group, |group| _ = group.members.remove(&seat.rank)),
+        }
+    }
+
+    /// The members of a group in which this rank is not the first. No index has such a one.
+    fn behind_head(&mut self, id: GroupId, rank: Rank) -> Option<&mut BTreeSet<Rank>> {
+        let members = &mut self.groups.get_mut(&id)?.members;
+        members.first().is_some_and(|head| *head < rank).then_some(members)
     }
 
     pub(crate) fn set_strict(&mut self, queue: &Name, strict: bool) {
@@ -165,6 +210,10 @@ impl Lines {
             line.strict = strict;
             self.bid(queue);
         }
+    }
+
+    pub(crate) fn has_work(&self) -> bool {
+        !self.turns.is_empty() || !self.to_regate.is_empty()
     }
 
     /// The workload to try next.
@@ -196,22 +245,81 @@ impl Lines {
             let sieves = std::mem::take(&mut blocked.sieves);
             let new: Vec<Arc<Sieve>> = sieves.into_iter().filter(|sieve| !group.sieves.contains(sieve)).collect();
             group.sieves.extend(new);
-            (group.parked, group.feasible) = (Some(blocked), feasible);
+            (group.parked, group.feasible, group.roused) = (Some(blocked), feasible, false);
         });
     }
 
+    pub(super) fn rouse(&mut self, id: GroupId) {
+        self.edit(id, |group| group.roused = true);
+    }
+
+    /// After the turn of a group that was roused. If it `rests`, its next member waits at the same gates untried.
+    pub(super) fn end_turn(&mut self, id: GroupId, rests: bool) {
+        if self.groups.get(&id).is_some_and(|group| group.roused) {
+            self.edit(id, |group| (group.parked, group.roused) = (group.parked.take().filter(|_| rests), false));
+        }
+    }
+
+    /// The first member of a group that waits at gates, or of one that has been `roused` from them, and its prospects.
+    pub(super) fn gated(&self, id: GroupId, roused: bool) -> Option<(&Shape, Rank, &[Prospect])> {
+        let group = self.groups.get(&id).filter(|group| group.roused == roused)?;
+        let prospects = &group.parked.as_ref().filter(|parked| !parked.prospects.is_empty())?.prospects;
+        Some((&group.shape, *group.members.first()?, prospects))
+    }
+
+    /// In their order, and all of them if the line makes no bid.
+    pub(super) fn parked_ahead_of_bid(&self, queue: &Name) -> impl Iterator<Item = GroupId> + use<'_> {
+        self.by_queue.get(queue).into_iter().flat_map(|line| {
+            let is_ahead = |parked: &&(Rank, GroupId)| line.turn.is_none_or(|bid| **parked < (bid.rank, bid.group));
+            line.blocking.iter().take_while(is_ahead).map(|(_, id)| *id)
+        })
+    }
+
+    pub(super) fn retry_on_offer(&self) -> Retry {
+        self.rota.offer()
+    }
+
+    pub(crate) fn next_retry(&self) -> Option<Time> {
+        self.rota.next().map(|(_, at)| at)
+    }
+
+    /// Has the line whose turn it is look for victims again, and says whether there was one. Its groups go together, so
+    /// that none evicts for a place which an earlier one would take from it.
+    pub(crate) fn retry_next(&mut self, now: Time) -> bool {
+        let Some((id, _)) = self.rota.next().filter(|(_, at)| *at <= now) else { return false };
+        let line = self.by_queue.get(&self.groups[&id].shape.queue);
+        let parked = line.into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
+        let is_in_turn = |id: &GroupId| matches!(self.groups[id].retry(), Retry::InTurn { .. });
+        let ids: BTreeSet<GroupId> = parked.filter(is_in_turn).chain([id]).collect();
+        self.rota.begin_turn(now, ids.iter().filter_map(|id| Some(self.groups[id].parked.as_ref()?.effort)));
+        for id in ids {
+            self.edit(id, |group| group.parked = None);
+        }
+        true
+    }
+
+    /// Has the gates of a queue's groups worked out again.
+    pub(crate) fn regate(&mut self, queue: &Name, is_concerned: impl Fn(&Shape) -> bool) {
+        let parked = self.by_queue.get(queue).into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
+        let is_concerned = |group: &Group| group.gated_head().is_some() && is_concerned(&group.shape);
+        self.to_regate.extend(parked.filter(|id| self.groups.get(id).is_some_and(is_concerned)));
+    }
+
+    pub(super) fn next_to_regate(&mut self) -> Option<GroupId> {
+        self.to_regate.pop_first()
+    }
+
     pub(crate) fn wake(&mut self, wake: &Wake) {
+        self.rota.note_change();
         for id in self.sleepers.remove(wake).unwrap_or_default() {
             self.edit(id, |group| group.parked = None);
         }
     }
 
-    /// Wakes those for whom the room on these nodes could be enough, with what was freed since they were parked.
-    pub(crate) fn wake_for_room<'n>(&mut self, cluster: &Name, nodes: &Nodes, freed: impl Iterator<Item = &'n Name>) {
-        let Some(sleepers) = self.sleepers.get(&Wake::Room(cluster.clone())).filter(|all| !all.is_empty()) else {
-            return;
-        };
-        let freed: Vec<&Name> = freed.collect();
+    /// Wakes those that have a want which the room freed on a cluster `satisfies`.
+    pub(super) fn wake_for_room(&mut self, cluster: &Name, mut satisfies: impl FnMut(&mut Want) -> bool) {
+        self.rota.note_change();
+        let Some(sleepers) = self.sleepers.get(&Wake::Room(cluster.clone())) else { return };
         let is_helped = |id: &GroupId| {
             let wants = self
                 .groups
@@ -219,7 +327,7 @@ impl Lines {
                 .and_then(|group| group.parked.as_mut())
                 .into_iter()
                 .flat_map(|parked| &mut parked.wants);
-            wants.filter(|want| want.cluster == *cluster).any(|want| nodes.may_satisfy(want, &freed))
+            wants.filter(|want| want.cluster == *cluster).any(&mut satisfies)
         };
         for id in sleepers.iter().copied().filter(is_helped).collect::<Vec<GroupId>>() {
             self.edit(id, |group| group.parked = None);
@@ -228,11 +336,13 @@ impl Lines {
 
     /// Wakes those for whom a node's change may change whether they fit, now or ever.
     pub(crate) fn wake_for_nodes(&mut self, were: &[NodeRecord], are: &[NodeRecord]) {
+        self.rota.note_change();
         let is_concerned = |group: &Group| {
             let selects =
                 |nodes: &[NodeRecord]| nodes.iter().any(|node| group.sieves.iter().any(|sieve| sieve.selects(node)));
             let wants = group.parked.as_ref().map_or(&[][..], |parked| &parked.wants);
-            let lacks_room = !group.feasible || !wants.is_empty();
+            let mut prospects = group.parked.iter().flat_map(|parked| &parked.prospects);
+            let lacks_room = !group.feasible || !wants.is_empty() || prospects.any(|it| it.nodes.is_some());
             selects(were) || lacks_room && selects(are) || wants.iter().any(|want| want.sieve.is_none())
         };
         let concerned = self.groups.iter().filter(|(_, group)| is_concerned(group));
@@ -242,7 +352,7 @@ impl Lines {
     }
 
     pub(crate) fn awaits(&self, wake: &Wake) -> bool {
-        self.sleepers.get(wake).is_some_and(|sleepers| !sleepers.is_empty())
+        self.rota.has_a_queue() || self.sleepers.get(wake).is_some_and(|sleepers| !sleepers.is_empty())
     }
 
     pub(crate) fn wake_line(&mut self, queue: &Name) {
@@ -252,9 +362,22 @@ impl Lines {
         }
     }
 
+    /// The gates are to be cleared along with it.
     pub(crate) fn wake_all(&mut self) {
-        for id in self.groups.keys().copied().collect::<Vec<GroupId>>() {
-            self.edit(id, |group| (group.parked, group.feasible, group.sieves) = Default::default());
+        // What `edit` would do, in bulk, since no turn can end halfway through this.
+        self.sleepers.clear();
+        self.to_regate.clear();
+        self.rota = Rota::default();
+        self.by_queue.values_mut().for_each(|line| line.blocking.clear());
+        for (id, group) in &mut self.groups {
+            (group.parked, group.feasible, group.sieves, group.roused) = Default::default();
+            if let Some((line, head)) = self.by_queue.get_mut(&group.shape.queue).zip(group.members.first()) {
+                line.awake.insert((*head, *id));
+                line.untold.insert(*id);
+            }
+        }
+        for queue in self.by_queue.keys().cloned().collect::<Vec<Name>>() {
+            self.bid(&queue);
         }
     }
 
@@ -298,8 +421,18 @@ impl Lines {
         for wake in group.parked.iter().flat_map(|parked| &parked.wakes) {
             self.sleepers.get_mut(wake).map(|sleepers| sleepers.remove(&id));
         }
+        let was_gated = group.gated_head().is_some();
+        self.rota.leave(id, group.retry());
         change(group);
-        match (group.members.first(), &group.parked) {
+        self.rota.enter(id, group.retry());
+        group.roused &= group.parked.is_some();
+        if was_gated || group.gated_head().is_some() {
+            self.to_regate.insert(id);
+        }
+        for wake in group.parked.iter().filter(|_| !group.members.is_empty()).flat_map(|parked| &parked.wakes) {
+            self.sleepers.entry(wake.clone()).or_default().insert(id);
+        }
+        match (group.members.first(), group.parked.as_ref().filter(|_| !group.roused)) {
             (None, _) => {
                 line.groups -= 1;
                 self.by_shape.remove(&group.shape);
@@ -312,9 +445,6 @@ impl Lines {
             (Some(head), Some(parked)) => {
                 if !parked.passable {
                     line.blocking.insert((*head, id));
-                }
-                for wake in &parked.wakes {
-                    self.sleepers.entry(wake.clone()).or_default().insert(id);
                 }
             }
         }
@@ -329,9 +459,7 @@ impl Lines {
             self.turns.remove(&old);
         }
         line.turn = first.map(|(rank, group)| {
-            // A hero would only evict whoever went before it.
-            let shape = &self.groups[&group].shape;
-            let precedence = (Reverse(if shape.is_hero { i32::MAX } else { shape.priority }), rank.seniority());
+            let precedence = self.groups[&group].shape.precedence(rank);
             Turn { borrowing: 0, precedence, rank, group }
         });
         self.turns.extend(line.turn);

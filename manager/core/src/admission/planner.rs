@@ -1,10 +1,14 @@
 //! Chooses pod counts, flavors, a cluster, nodes and victims for one shape in one step, or says what stands in the way.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::flavors::uncovered;
 use super::lines::Blocked;
+use super::pacing::Retry;
+use super::prospects::{Gated, Prospect};
+use super::shortages::{Ask, Shortages};
 use super::{Choice, Earmarks, Limits, Rank, Shape, Wake};
 use crate::fleet::{Fleet, Place, Sieve, Want};
 use crate::horizon::Horizon;
@@ -37,6 +41,10 @@ pub(crate) struct Planner<'a> {
     pub(crate) occupants: &'a Occupants,
     pub(crate) claims: &'a Claims,
     pub(crate) earmarks: &'a Earmarks,
+    /// Without them every search is made afresh.
+    pub(crate) shortages: Option<&'a Shortages>,
+    /// What a group gets that finds no victims, and for which no gate can tell when it would.
+    pub(crate) retry: Retry,
     pub(crate) fair_sharing: Option<FairSharing>,
     pub(crate) now: Time,
 }
@@ -55,7 +63,14 @@ pub(crate) struct Request<'a> {
 pub(super) struct Notes {
     pub(super) obstacles: Vec<String>,
     wakes: Vec<Wake>,
-    wants: Vec<Want>,
+    pub(super) wants: Vec<Want>,
+    pub(super) prospects: Vec<Prospect>,
+    /// The shortages that it took for granted, whose wants it lacks.
+    pub(super) recalled: Vec<Arc<Ask>>,
+    /// Whether more stands in the way than the prospects tell.
+    pub(super) is_intricate: bool,
+    /// How many it could have preempted, if it has looked for victims.
+    pub(super) candidates: Option<usize>,
     pub(super) sieves: Vec<Arc<Sieve>>,
     /// Whether the answer depends on a worker that has not been tried yet.
     pub(super) undecided: bool,
@@ -70,10 +85,16 @@ impl Notes {
     }
 
     pub(super) fn want(&mut self, wants: impl IntoIterator<Item = Want>) {
-        for want in wants {
-            self.wake_on(Some(Wake::Room(want.cluster.clone())));
-            self.wants.push(want);
-        }
+        self.wants.extend(wants);
+    }
+
+    /// Adds what a search for nodes has met.
+    pub(super) fn absorb(&mut self, other: Self) {
+        other.obstacles.into_iter().for_each(|obstacle| self.note(obstacle));
+        self.wants.extend(other.wants);
+        self.sieves.extend(other.sieves);
+        self.undecided |= other.undecided;
+        self.worth_waiting |= other.worth_waiting;
     }
 
     /// A preemptor may be helped by much that would not let it fit outright.
@@ -89,6 +110,20 @@ impl Notes {
         let anywhere =
             |cluster: &Name| Want { cluster: cluster.clone(), sieve: None, requests: Amounts::new(), short: 1 };
         self.want(request.clusters().iter().filter(|_| lacks_quota).map(anywhere));
+    }
+
+    /// Leaves freed quota and room to the gates, or else is woken by them.
+    fn settle_wakes(&mut self, gated: Option<Gated>, tree: Option<TreeId>) {
+        if let Some(Gated { retry }) = gated {
+            self.wants.clear();
+            self.wakes.retain(|wake| !matches!(wake, Wake::Quota(_)));
+            let tree = tree.filter(|_| retry == Retry::Promptly);
+            self.wakes.extend(tree.into_iter().flat_map(|tree| [Wake::Borrowers(tree), Wake::Victims(tree)]));
+        } else {
+            self.prospects.clear();
+            let clusters: BTreeSet<&Name> = self.wants.iter().map(|want| &want.cluster).collect();
+            self.wakes.extend(clusters.into_iter().cloned().map(Wake::Room));
+        }
     }
 
     fn wake_on(&mut self, wake: Option<Wake>) {
@@ -157,29 +192,23 @@ impl<'a> Request<'a> {
 
 impl<'a> Planner<'a> {
     /// On failure, also says whether the shape would fit an idle fleet. `feasible` is that answer from last time.
-    pub(crate) fn plan(&self, request: &Request<'a>, feasible: bool) -> Result<Plan, (Blocked, bool)> {
+    pub(crate) fn plan(&self, request: &Request<'a>, feasible: bool) -> Result<Plan, (Box<Blocked>, bool)> {
         let (shape, queue) = (request.shape, request.queue);
         let wait = |kind, message: &str| Some(Why { kind, message: clipped(message, LONGEST_REASON) });
         if !queue.activity.active {
             let message = format!("ClusterQueue {} is inactive: {}", shape.queue, queue.activity.message);
-            return Err((Blocked { why: wait(WaitKind::Inadmissible, &message), ..Blocked::default() }, false));
+            return Err((Blocked { why: wait(WaitKind::Inadmissible, &message), ..Blocked::default() }.into(), false));
         }
         let never = |obstacles: &str, sieves| {
-            (
-                Blocked {
-                    why: wait(WaitKind::Pending, &format!("Never fits: {obstacles}")),
-                    sieves,
-                    ..Blocked::default()
-                },
-                false,
-            )
+            let why = wait(WaitKind::Pending, &format!("Never fits: {obstacles}"));
+            (Blocked { why, sieves, effort: request.clusters().len(), ..Blocked::default() }.into(), false)
         };
         if let Some(obstacle) = uncovered(shape, queue) {
             return Err(never(&obstacle, Vec::new()));
         }
         let mut notes = match self.largest_plan(request) {
             Ok(plan) => return Ok(plan),
-            Err(notes) => notes,
+            Err(notes) => *notes,
         };
         let (mut ever, smallest) = (Notes::default(), request.at_its_smallest());
         let feasible = feasible || self.fit_or_grow(&smallest, &self.limits(Horizon::Ever), &mut ever).is_some();
@@ -188,17 +217,31 @@ impl<'a> Planner<'a> {
             let largest = largest.map(|pods| format!("the largest gang that could fit is {pods} of these pods. "));
             return Err(never(&(largest.unwrap_or_default() + &ever.obstacles.join("; ")), ever.sieves));
         }
+        let (gated, tree) = (self.gate(request, &mut notes), self.quota.tree_of(&shape.queue));
+        if let Some(shortages) = self.shortages.filter(|_| gated.is_none()) {
+            notes.wants.extend(notes.recalled.iter().flat_map(|ask| shortages.wants_of(ask)));
+        }
+        let mut retry = gated.map_or(Retry::Needless, |gated| gated.retry);
+        if gated.is_none() && self.may_preempt(shape) {
+            retry = Retry::Promptly;
+            notes.await_victims(request, tree, shape.is_hero || self.faces_overstayers(shape));
+        }
+        notes.settle_wakes(gated, tree);
         notes.note_bars(shape);
         notes.sieves.append(&mut ever.sieves);
         let lease = self.quota.lease_over(&shape.queue);
-        notes.wake_on(lease.and(self.quota.tree_of(&shape.queue)).map(Wake::Lease));
+        notes.wake_on(lease.and(tree).map(Wake::Lease));
         let notice = lease.and_then(|lease| lease.notice(self.quota, &shape.queue));
         let obstacles =
             clipped(&notes.obstacles.join("; "), LONGEST_REASON - notice.as_ref().map_or(0, |_| LONGEST_REASON / 2));
         let message = format!("Not now: {obstacles}{}", notice.map(|notice| format!(". {notice}")).unwrap_or_default());
         let why = wait(WaitKind::Pending, &message).filter(|_| !notes.undecided);
-        let Notes { wakes, wants, sieves, worth_waiting, .. } = notes;
-        Err((Blocked { why, wakes, wants, sieves, passable: !worth_waiting }, feasible))
+        let Notes { wakes, wants, prospects, sieves, worth_waiting, candidates, .. } = notes;
+        let effort = request.clusters().len() + candidates.unwrap_or(0);
+        Err((
+            Blocked { why, wakes, wants, prospects, sieves, passable: !worth_waiting, retry, effort }.into(),
+            feasible,
+        ))
     }
 
     /// How many pods of a workload's only pod set would fit an idle fleet, if any would.
@@ -213,7 +256,7 @@ impl<'a> Planner<'a> {
     }
 
     /// All its pods, or else as many as partial admission can get.
-    fn largest_plan(&self, request: &Request<'a>) -> Result<Plan, Notes> {
+    fn largest_plan(&self, request: &Request<'a>) -> Result<Plan, Box<Notes>> {
         let whole = self.plan_as_counted(request);
         let Some((pod_set, fewest)) = request.flexible().filter(|_| whole.is_err()) else { return whole };
         let plan = |count| self.plan_as_counted(&request.with_count(pod_set, count));
@@ -222,20 +265,17 @@ impl<'a> Planner<'a> {
         Ok(most(fewest, request.counts[pod_set], step, |count| plan(count).ok()).unwrap_or(smallest))
     }
 
-    fn plan_as_counted(&self, request: &Request<'a>) -> Result<Plan, Notes> {
+    fn plan_as_counted(&self, request: &Request<'a>) -> Result<Plan, Box<Notes>> {
         let mut notes = Notes::default();
-        let (shape, tree) = (request.shape, self.quota.tree_of(&request.shape.queue));
-        let plan = if let Some(lease) = self.quota.lease_of(&shape.queue) {
+        let plan = if let Some(lease) = self.quota.lease_of(&request.shape.queue) {
             self.plan_hero(request, lease, &mut notes)
         } else if let Some(fit) = self.fit_or_grow(request, &self.limits(Horizon::Now), &mut notes) {
+            notes.is_intricate = true;
             self.past_earmarks(request, fit, &mut notes).map(|fit| self.or_by_preemption(request, fit))
         } else {
-            self.preempt(request, None)
+            self.preempt(request, None, &mut notes)
         };
-        if plan.is_none() && self.may_preempt(shape) {
-            notes.await_victims(request, tree, shape.is_hero || self.faces_overstayers(shape));
-        }
-        plan.ok_or(notes)
+        plan.ok_or_else(|| notes.into())
     }
 
     fn may_preempt(&self, shape: &Shape) -> bool {
@@ -250,7 +290,7 @@ impl<'a> Planner<'a> {
     /// The first flavors that have quota and nodes and that the queue settles for, or else those that borrow least.
     pub(super) fn fit(&self, request: &Request<'a>, limits: &Limits<'_>, notes: &mut Notes) -> Option<Plan> {
         self.first_choice(request, limits, notes, |choice, notes| match request.queue.dispatch {
-            Some(_) => self.pick_site(request, &choice.grants, limits, notes),
+            Some(_) => self.find_nodes(request, choice, limits, notes),
             None => Some(Place::new()),
         })
     }
@@ -289,11 +329,11 @@ impl<'a> Planner<'a> {
         let is_better = |plan: &Plan| {
             request.settles_for(plan) || !settled && rules.prefers_preemption && plan.borrowing < fit.borrowing
         };
-        self.preempt(request, Some(&fit)).filter(is_better).unwrap_or(fit)
+        self.preempt(request, Some(&fit), &mut Notes::default()).filter(is_better).unwrap_or(fit)
     }
 
     /// The best flavors to get by preemption. Beside a plan that fits, only those that need victims count.
-    pub(super) fn preempt(&self, request: &Request<'a>, fit: Option<&Plan>) -> Option<Plan> {
+    pub(super) fn preempt(&self, request: &Request<'a>, fit: Option<&Plan>, notes: &mut Notes) -> Option<Plan> {
         if !self.may_preempt(request.shape) {
             return None;
         }
@@ -309,6 +349,7 @@ impl<'a> Planner<'a> {
             }
             let Some(hunt) = self.prepare_hunt(request, &choice, &soon) else { return ControlFlow::Continue(()) };
             hunts += 1;
+            *notes.candidates.get_or_insert(0) += hunt.candidates();
             let plan = hunt.run().map(|outcome| outcome.into_plan(choice));
             let Some(plan) = plan.filter(|plan| fit.is_none() || harm(plan).0) else {
                 return ControlFlow::Continue(());

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::lines::Precedence;
 use crate::lifecycle::EntryId;
 use crate::{Charge, KindRef, Lessons, Name, PodSet, Selector, Time, Usage};
 
@@ -73,6 +74,11 @@ impl Rank {
 }
 
 impl Shape {
+    pub(super) fn precedence(&self, rank: Rank) -> Precedence {
+        // A hero would only evict whoever went before it.
+        (Reverse(if self.is_hero { i32::MAX } else { self.priority }), rank.seniority())
+    }
+
     /// A bar that ends meanwhile is no reason to give up a place.
     pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
         let terms = |shape: &Self| {

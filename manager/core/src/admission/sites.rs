@@ -1,6 +1,6 @@
 //! Chooses the cluster and the nodes, once the flavors are chosen.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use super::planner::{Notes, Planner, Request, to_be_retried};
@@ -9,6 +9,9 @@ use crate::fleet::{Fit, Health, Overlay, Place, Search, Wish, Worker, key_resour
 use crate::horizon::Horizon;
 use crate::text::some_of;
 use crate::{Check, ClusterOrder, Grant, KindRef, Lessons, Name, PodSet};
+
+/// With more clusters than this, a reason names together those that refuse alike.
+const MOST_NAMED_APART: usize = 8;
 
 static NO_LESSONS: LazyLock<Lessons> = LazyLock::new(Lessons::default);
 
@@ -150,7 +153,7 @@ impl<'a> Planner<'a> {
             let clusters = some_of(request.clusters());
             notes.note(format!("fleetq.dev/cluster-selector matches the labels of none of {clusters}"));
         }
-        let mut obstacles = BTreeSet::new();
+        let mut obstacles = BTreeMap::new();
         for site in sites {
             let obstacle = match (&site.worker.health, site.bar().filter(|_| !is_open(site))) {
                 _ if site.is_held => {
@@ -190,18 +193,33 @@ impl<'a> Planner<'a> {
                     }
                 }
             };
-            obstacles.insert(format!("{}: {obstacle}", site.name));
+            obstacles.insert(site.name, obstacle);
         }
-        let had_a_choice = request.queue.record.groups.iter().any(|group| group.flavors.len() > 1);
-        let prefix = if had_a_choice { format!("flavor {} on ", flavors()) } else { String::new() };
-        for obstacle in splits.into_iter().chain(obstacles) {
+        let prefix =
+            if request.has_a_choice_of_flavors() { format!("flavor {} on ", flavors()) } else { String::new() };
+        for obstacle in splits.into_iter().chain(by_cluster(obstacles)) {
             notes.note(format!("{prefix}{obstacle}"));
         }
         None
     }
 }
 
+fn by_cluster(obstacles: BTreeMap<&Name, String>) -> BTreeSet<String> {
+    if obstacles.len() <= MOST_NAMED_APART {
+        return obstacles.into_iter().map(|(cluster, obstacle)| format!("{cluster}: {obstacle}")).collect();
+    }
+    let mut alike: BTreeMap<String, Vec<&Name>> = BTreeMap::new();
+    for (cluster, obstacle) in obstacles {
+        alike.entry(obstacle).or_default().push(cluster);
+    }
+    alike.into_iter().map(|(obstacle, clusters)| format!("{}: {obstacle}", some_of(clusters))).collect()
+}
+
 impl Request<'_> {
+    pub(super) fn has_a_choice_of_flavors(&self) -> bool {
+        self.queue.record.groups.iter().any(|group| group.flavors.len() > 1)
+    }
+
     /// Of sites in their order, the one with the tightest topology that the workload prefers, then the cheapest, and then
     /// under `Pack` the one where it wastes least.
     pub(crate) fn best_place<'s>(

@@ -38,11 +38,10 @@ impl Core {
                 }
                 self.shifted = true;
                 if change.is_reshaped() {
-                    self.lines.wake_for_nodes(&change.were, &change.are);
+                    self.wake_for_nodes(&change.were, &change.are);
                     self.reports.workers.extend((!self.catalog.topologies.is_empty()).then(|| name.clone()));
                 }
-                self.lines.wake_for_room(name, &worker.nodes, change.freed.iter());
-                return;
+                return self.wake_for_room(name, change.freed.iter());
             }
             WorkerNews::Registered(labels) => {
                 if worker.labels.is_none() {
@@ -145,9 +144,10 @@ impl Core {
         }
         if let Some(old) = worker.strangers.remove(&assignment) {
             worker.nodes.release(&old, Tenure::default());
-            self.lines.wake_for_room(name, &worker.nodes, node_names(&old));
+            self.wake_for_room(name, node_names(&old));
         }
         if let Some(new) = placement {
+            let worker = self.fleet.worker_mut(name);
             worker.nodes.book(&new, Tenure::default());
             worker.strangers.insert(assignment, new);
         }

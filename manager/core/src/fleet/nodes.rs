@@ -19,8 +19,9 @@ pub(crate) struct Nodes {
     slices: FxHashMap<Name, Vec<Name>>,
     /// The position of each resource in the nodes' vectors.
     resources: FxHashMap<Name, usize>,
-    /// The sum of what is free on usable nodes.
+    /// The sums of what is free on usable nodes.
     free: Vector,
+    pub(super) free_soon: Vector,
     /// The most of each resource that any node has ever had.
     pub(super) largest: Vector,
     /// A cache, which searches fill though they change nothing.
@@ -203,9 +204,9 @@ impl Nodes {
             self.all.len() - 1
         });
         let node = &mut self.all[at];
-        node.count_into(&mut self.free, -1);
+        node.count_into([&mut self.free, &mut self.free_soon], -1);
         change(node, &mut self.resources);
-        node.count_into(&mut self.free, 1);
+        node.count_into([&mut self.free, &mut self.free_soon], 1);
         for (position, size) in node.room(Horizon::Ever).amounts() {
             self.largest.add(position, (size - self.largest.get(position)).max(0));
         }
@@ -247,9 +248,9 @@ impl Node {
         self.report.as_deref().is_some_and(|(record, _)| record.usable)
     }
 
-    fn count_into(&self, total: &mut Vector, sign: i128) {
-        if self.is_usable() {
-            for (position, free) in self.room(Horizon::Now).amounts() {
+    fn count_into(&self, totals: [&mut Vector; 2], sign: i128) {
+        for (total, horizon) in totals.into_iter().zip([Horizon::Now, Horizon::Soon]).filter(|_| self.is_usable()) {
+            for (position, free) in self.room(horizon).amounts() {
                 total.add(position, sign * free.max(0));
             }
         }

@@ -39,6 +39,12 @@ impl Search<'_> {
         })
     }
 
+    /// What must be freed before every pod has a node. `None` if they have.
+    pub(crate) fn wants(self, cluster: &Name, wishes: &[Wish<'_>]) -> Option<Vec<Want>> {
+        let fits = self.clone().rate(wishes).is_some();
+        (!fits).then(|| self.place(wishes).err()).flatten().map(|obstacle| obstacle.wants(cluster, wishes, false))
+    }
+
     fn mend(&self, wish: &Wish<'_>, most: u64) -> &'static str {
         if !self.nodes.layout(&wish.sieve).nodes.iter().any(|node| self.is_open(*node, &wish.sieve)) {
             "correct the pod's node selector, affinity or tolerations, or have the flavor or the nodes labelled"

@@ -52,11 +52,13 @@ impl Nodes {
         let mut spread = Overlay::default();
         for pod_set in placement.iter() {
             let requests = pod_set.requests.iter().map(|(resource, amount)| (&**resource, *amount));
-            for (resource, amount) in requests.chain([(PODS, 1)]) {
-                for (name, pods) in &pod_set.nodes {
-                    if let Some((node, position)) = self.by_name.get(name).zip(self.position(resource)) {
-                        spread.add(*node, position, i128::from(amount) * i128::from(*pods));
-                    }
+            let each = requests.chain([(PODS, 1)]).filter_map(|(it, amount)| Some((self.position(it)?, amount)));
+            let mut each: Vec<(usize, i64)> = each.collect();
+            // So that each vector is allocated once.
+            each.sort_unstable_by(|one, other| other.cmp(one));
+            for (node, pods) in pod_set.nodes.iter().filter_map(|(name, pods)| Some((self.by_name.get(name)?, pods))) {
+                for (position, amount) in &each {
+                    spread.add(*node, *position, i128::from(*amount) * i128::from(*pods));
                 }
             }
         }

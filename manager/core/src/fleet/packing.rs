@@ -112,6 +112,30 @@ impl Packing {
             && self.whole[domain.depth][domain.index] == self.layout.span(domain, self.layout.leaf_depth()).len()
     }
 
+    /// How many pods that need this much of the resource its nodes hold, counted only up to `enough`.
+    pub(super) fn holds(&self, each: i128, enough: u32) -> i128 {
+        let whole = self.sizes.range(each..).map(|(free, nodes)| free / each * *nodes as i128);
+        let mut sum = 0;
+        for pods in whole.chain(self.used.range((each, 0)..).map(|(free, _)| free / each)) {
+            sum += pods;
+            if sum >= enough.into() {
+                break;
+            }
+        }
+        sum
+    }
+
+    /// The nodes that have this much free, unless they are more than `most`.
+    pub(super) fn few_with(&self, each: i128, most: usize) -> Option<Vec<usize>> {
+        let room = most.checked_sub(self.sizes.range(each..).map(|(_, nodes)| nodes).sum())?;
+        let used = self.used.range((each, 0)..).map(|(_, leaf)| *leaf);
+        if used.clone().nth(room).is_some() {
+            return None;
+        }
+        let whole = self.ranked.last()?.iter().filter(|(_, free, _)| *free >= each).map(|(.., leaf)| *leaf);
+        Some(used.chain(whole).map(|leaf| self.layout.nodes[leaf]).collect())
+    }
+
     /// The most that any usable node has free.
     pub(super) fn most_free(&self) -> i128 {
         let (used, whole) = (self.used.last().map(|(free, _)| free), self.sizes.keys().next_back());

@@ -149,6 +149,9 @@ impl Search<'_> {
 
     /// One node if one holds all the pods, and else the tightest domain of the narrowest level that does.
     fn choose<'w>(&self, wish: &'w Wish<'w>) -> Option<(Spot<'w>, Fit)> {
+        if self.is_too_full(wish) {
+            return None;
+        }
         let needs = self.needs(&wish.requests(self.lessons));
         let could_share = needs.iter().all(|need| {
             need.position.is_some_and(|position| need.pods_in(self.nodes.largest.get(position)) >= wish.count)
@@ -166,11 +169,26 @@ impl Search<'_> {
         }
     }
 
+    /// Finds out without a pass over the nodes that most workers of a busy fleet have no room.
+    fn is_too_full(&self, wish: &Wish<'_>) -> bool {
+        let (each, count) = (i128::from(wish.key_amount().1), i128::from(wish.count));
+        let sum_binds = matches!(self.horizon, Horizon::Now | Horizon::Soon) && !self.overlay.frees();
+        let free = self.nodes.position(wish.key_resource()).map_or(0, |key| self.nodes.free_soon.get(key));
+        sum_binds && free < each * count
+            || each > 0 && self.with_packing(wish, |packing| packing.holds(each, wish.count) < count) == Some(true)
+    }
+
     /// A packing knows what is free now in the whole cluster, and so serves only searches that see no more than that.
     pub(super) fn with_packing<T>(&self, wish: &Wish<'_>, read: impl FnOnce(&Packing) -> T) -> Option<T> {
         let serves = self.horizon == Horizon::Now && self.scope.depth == 0 && !self.overlay.frees();
         let key = self.nodes.position(wish.key_resource()).filter(|_| serves)?;
         Some(read(self.nodes.directory.borrow_mut().packing(&self.nodes.all, &wish.sieve, (key, wish.key_amount().0))))
+    }
+
+    /// On a worker that is nearly full: the only nodes that could hold a pod.
+    pub(super) fn few_with_room(&self, wish: &Wish<'_>) -> Option<Vec<usize>> {
+        let (each, most) = (i128::from(wish.key_amount().1), self.nodes.all.len() / 4);
+        self.with_packing(wish, |packing| packing.few_with(each, most)).flatten().filter(|_| each > 0)
     }
 
     fn one_node(&self, packing: &Packing, wish: &Wish<'_>, needs: &[Need]) -> Option<(usize, u64)> {

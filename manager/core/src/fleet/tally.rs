@@ -44,7 +44,11 @@ impl<'a> Tally<'a> {
         let key = search.nodes.position(wish.key_resource());
         needs.sort_by_key(|need| need.position != key);
         let mut tally = Self { wish, layout: layout.clone(), needs, top, rows, sufficient: 0 };
-        for depth in (top.depth..=layout.leaf_depth()).rev() {
+        let few = search.few_with_room(wish);
+        for node in few.iter().flatten() {
+            tally.update(search, *node);
+        }
+        for depth in (top.depth..=layout.leaf_depth()).rev().take_while(|_| few.is_none()) {
             for domain in layout.within(top, depth) {
                 *tally.sum_mut(domain) = if depth == layout.leaf_depth() {
                     tally.on_node(search, layout.nodes[domain.index])

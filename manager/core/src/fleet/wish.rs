@@ -34,7 +34,7 @@ pub(crate) struct Wish<'a> {
 }
 
 /// The room for which a parked workload waits on one cluster.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Want {
     pub(crate) cluster: Name,
     /// `None` stands for any node.

@@ -16,7 +16,11 @@ const LONGEST_BAR: Duration = Duration::from_mins(2);
 const RETRY_SPACING: Duration = Duration::from_millis(500);
 /// How long after a bar's end its lessons still count.
 const LESSONS_LAST: Duration = Duration::from_mins(5);
-const MOST_BARS: usize = 20;
+/// One for each cluster of a MultiKueueConfig. With fewer, a job could go round among those that refuse it for ever.
+const MOST_BARS: usize = 128;
+/// All must fit into one condition's message, so older ones than these keep only the start of theirs.
+const WHOLE_BARS: usize = 20;
+const BRIEF_BYTES: usize = 64;
 const MOST_FAILED_NODES: usize = 32;
 const MESSAGE_BYTES: usize = 500;
 
@@ -49,8 +53,11 @@ impl Core {
         let longest = if passing { LONGEST_PASSING_BAR } else { LONGEST_BAR }.max(crowd);
         let message = clipped(message, MESSAGE_BYTES);
         let setback = earlier.as_ref().and_then(|bar| bar.setback);
-        let is_new = earlier.is_none_or(|bar| bar.message != message);
+        let is_new = earlier.is_none_or(|bar| bar.message != message && bar.message != clipped(&message, BRIEF_BYTES));
         bars.drain(..(bars.len() + 1).saturating_sub(MOST_BARS));
+        for old in bars.iter_mut().rev().skip(WHOLE_BARS - 1) {
+            (old.message, old.lessons) = (clipped(&old.message, BRIEF_BYTES), Lessons::default());
+        }
         let until = self.now + doubling(FIRST_BAR, longest, count);
         bars.push(Bar { cluster: cluster.clone(), until, count, passing, message, lessons, setback });
         is_new

@@ -19,7 +19,7 @@ pub(super) struct Candidacy {
 }
 
 /// Why a workload is not in line.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Aside {
     /// `None` where there is nothing to say, or where it passes in a moment.
     pub(super) why: Option<Why>,

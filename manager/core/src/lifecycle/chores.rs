@@ -1,14 +1,17 @@
-//! The two writes that come in floods: making Workloads, and saying why they wait. Only a few of each are under way at
-//! a time, so that a deep backlog does not stand between a job that fits and its start.
+//! The writes that come in floods: making Workloads, saying why they wait, and reserving. Only so many of each are under
+//! way at a time, so that a deep backlog does not stand between a job that fits and its start.
 
 use std::collections::BTreeSet;
 
 use super::entry::{Entry, EntryId};
+use super::rush::Rush;
 use super::workload::{WorkloadIntent, checks_named};
 use crate::{Core, Key, Stage, Status, Why, WorkloadEdit};
 
 const CREATIONS_AT_ONCE: usize = 16;
 const EXPLANATIONS_AT_ONCE: usize = 4;
+/// More would only stand in line at the API server, ahead of the writes that start and end jobs.
+const RESERVATIONS_AT_ONCE: usize = 256;
 
 #[derive(Debug, Default)]
 pub(crate) struct Chores {
@@ -16,6 +19,8 @@ pub(crate) struct Chores {
     pub(super) creating: usize,
     pub(super) to_explain: BTreeSet<EntryId>,
     pub(super) explaining: usize,
+    pub(super) reserving: usize,
+    pub(crate) rush: Rush,
     /// By LocalQueue: the jobs whose Workloads are about to exist.
     unborn: BTreeSet<(Key, EntryId)>,
     /// By LocalQueue: the workloads that would overtake one of those if they joined the line.
@@ -26,6 +31,10 @@ impl Chores {
     pub(crate) fn has_work(&self) -> bool {
         self.creating < CREATIONS_AT_ONCE && !self.to_create.is_empty()
             || self.explaining < EXPLANATIONS_AT_ONCE && !self.to_explain.is_empty()
+    }
+
+    pub(crate) fn may_reserve(&self) -> bool {
+        self.reserving < RESERVATIONS_AT_ONCE
     }
 
     fn first_unborn(&self, queue: &Key) -> Option<EntryId> {
@@ -97,11 +106,18 @@ impl Core {
                 .extend(group.members.iter().take_while(|_| self.settings.explains).map(|rank| rank.entry));
             return true;
         }
+        if let Some(id) = self.chores.rush.take_due(self.now) {
+            self.chores.to_explain.insert(id);
+            return true;
+        }
         let next =
             (self.chores.explaining < EXPLANATIONS_AT_ONCE).then(|| self.chores.to_explain.pop_first()).flatten();
         let Some(id) = next else { return false };
         let Some(mut entry) = self.entries.take(id) else { return true };
-        if let Some(status) = self.explanation(&entry).filter(|_| entry.workload_slot.is_ready(self.now)) {
+        let could_start = entry.seat.is_some_and(|seat| self.lines.group(seat.group).feasible);
+        if let Some(status) = self.explanation(&entry).filter(|_| entry.workload_slot.is_ready(self.now))
+            && !(could_start && self.chores.rush.put_off(id, entry.created(), self.now))
+        {
             self.chores.explaining += 1;
             self.write_workload(&mut entry, WorkloadEdit::SetStatus(Box::new(status)), WorkloadIntent::Explain);
         }

@@ -1,10 +1,7 @@
 //! All that is known of one workload, and what follows from that alone.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
-
-use rustc_hash::FxHashMap;
 
 use super::attempt::{Attempt, Presence, stop_margin};
 use super::candidacy::Aside;
@@ -26,6 +23,11 @@ pub(crate) struct EntryId(u64);
 
 impl EntryId {
     pub(crate) const LAST: Self = Self(u64::MAX);
+
+    pub(super) fn advance(&mut self) -> Self {
+        self.0 += 1;
+        *self
+    }
 }
 
 #[derive(Debug)]
@@ -95,6 +97,43 @@ pub(super) enum LocalPods {
 }
 
 impl Entry {
+    pub(super) fn new(id: EntryId, key: Key) -> Self {
+        Self {
+            id,
+            key,
+            now: Time::default(),
+            wake_at: None,
+            job: None,
+            workload: None,
+            attempts: Vec::new(),
+            graves: Vec::new(),
+            buried_meanwhile: false,
+            doubt: false,
+            absence_proven: false,
+            failover: Failover::Requeue,
+            namesake: None,
+            seat: None,
+            aside: Aside::default(),
+            proposal: None,
+            claimant: None,
+            void: None,
+            feud: None,
+            holding: Holding::default(),
+            occupant: None,
+            ready_since: None,
+            creating_in: None,
+            job_slot: Slot::default(),
+            workload_slot: Slot::default(),
+            mirrored: None,
+            templates_agreed: None,
+            local_pods: LocalPods::Unknown,
+            local_stop_by: None,
+            unwritable: None,
+            cannot_start: None,
+            told: None,
+        }
+    }
+
     pub(super) fn wake(&mut self, at: Option<Time>) {
         self.wake_at = self.wake_at.into_iter().chain(at.filter(|at| *at > self.now)).min();
     }
@@ -296,90 +335,5 @@ impl Entry {
 
     pub(super) fn warning(&self, reason: &str, message: &str) -> Event {
         Event { warning: true, ..self.event(reason, message) }
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Entries {
-    by_id: FxHashMap<EntryId, Box<Entry>>,
-    by_key: FxHashMap<Key, EntryId>,
-    /// Those to look at.
-    pub(crate) dirty: BTreeSet<EntryId>,
-    last_id: u64,
-}
-
-impl Entries {
-    pub(crate) fn len(&self) -> usize {
-        self.by_key.len()
-    }
-
-    pub(crate) fn get(&self, key: &Key) -> Option<&Entry> {
-        self.by_id.get(self.by_key.get(key)?).map(Box::as_ref)
-    }
-
-    pub(super) fn with_id(&self, id: EntryId) -> Option<&Entry> {
-        self.by_id.get(&id).map(Box::as_ref)
-    }
-
-    pub(super) fn occupant(&self, id: EntryId) -> Option<Arc<Occupant>> {
-        self.by_id.get(&id)?.occupant.clone()
-    }
-
-    /// Takes an entry out, so that it and the rest of the core can be changed together, until it is `put` back.
-    pub(super) fn take(&mut self, id: EntryId) -> Option<Box<Entry>> {
-        self.by_id.remove(&id)
-    }
-
-    pub(super) fn put(&mut self, entry: Box<Entry>) {
-        self.by_id.insert(entry.id, entry);
-    }
-
-    pub(super) fn forget(&mut self, key: &Key) {
-        self.by_key.remove(key);
-    }
-
-    /// Takes the entry of a key out, making it if there is none, and marks it to be looked at.
-    pub(super) fn open(&mut self, key: &Key) -> Box<Entry> {
-        let id = *self.by_key.entry(key.clone()).or_insert_with(|| {
-            self.last_id += 1;
-            EntryId(self.last_id)
-        });
-        self.dirty.insert(id);
-        self.take(id).unwrap_or_else(|| {
-            Box::new(Entry {
-                id,
-                key: key.clone(),
-                now: Time::default(),
-                wake_at: None,
-                job: None,
-                workload: None,
-                attempts: Vec::new(),
-                graves: Vec::new(),
-                buried_meanwhile: false,
-                doubt: false,
-                absence_proven: false,
-                failover: Failover::Requeue,
-                namesake: None,
-                seat: None,
-                aside: Aside::default(),
-                proposal: None,
-                claimant: None,
-                void: None,
-                feud: None,
-                holding: Holding::default(),
-                occupant: None,
-                ready_since: None,
-                creating_in: None,
-                job_slot: Slot::default(),
-                workload_slot: Slot::default(),
-                mirrored: None,
-                templates_agreed: None,
-                local_pods: LocalPods::Unknown,
-                local_stop_by: None,
-                unwritable: None,
-                cannot_start: None,
-                told: None,
-            })
-        })
     }
 }

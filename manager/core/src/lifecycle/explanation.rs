@@ -10,7 +10,7 @@ use crate::{AttemptId, Blocker, CheckState, Core, Explanation, Key, Name, Pendin
 impl Core {
     /// `None` if nothing is known under this key. A workload that runs or has ended has no blockers.
     pub fn explain(&self, key: &Key) -> Option<Explanation> {
-        let entry = self.entries.get(key)?;
+        let entry = &*self.entries.get(key)?;
         let cluster_queue = entry.holding.cluster_queue.clone();
         let line = cluster_queue.as_ref().and_then(|queue| self.line(queue)).unwrap_or_default();
         let position = line.iter().position(|other| *other == key).map(|at| at + 1);
@@ -42,7 +42,8 @@ impl Core {
 
     /// The parts of its latest attempt that has made a job on a worker, in rank order.
     pub fn latest_attempt(&self, key: &Key) -> Vec<AttemptId> {
-        let attempts = self.entries.get(key).map_or(&[][..], |entry| &entry.attempts);
+        let entry = self.entries.get(key);
+        let attempts = entry.as_ref().map_or(&[][..], |entry| &entry.attempts);
         let started = || attempts.iter().filter(|attempt| attempt.report().is_some() && !attempt.is_unstarted());
         let latest = started().map(|attempt| attempt.id.number).max();
         let mut parts: Vec<_> = started().filter(|attempt| Some(attempt.id.number) == latest).collect();
@@ -52,7 +53,7 @@ impl Core {
 
     /// How long it has run without saving its state, as far as its policy counts that.
     pub fn unsaved(&self, key: &Key) -> Duration {
-        let occupant = self.entries.get(key).and_then(|entry| entry.occupant.as_ref());
+        let occupant = self.entries.get(key).and_then(|entry| entry.occupant.clone());
         occupant.map_or(Duration::ZERO, |occupant| occupant.unsaved(self.now))
     }
 
@@ -67,7 +68,7 @@ impl Core {
             account.into_iter().flat_map(|account| &account.members).filter_map(|id| self.entries.with_id(*id));
         let mut pending = Pending::default();
         for entry in members.filter(|entry| entry.holding.standing == Standing::Pending) {
-            let is_active = entry.stake().is_some() || self.why_waiting(entry).is_none();
+            let is_active = entry.stake().is_some() || self.why_waiting(&entry).is_none();
             *(if is_active { &mut pending.active } else { &mut pending.inadmissible }) += 1;
             let status = entry.workload.as_ref().map(|workload| &workload.status);
             let unevicted = entry.created() + status.map(|status| status.ran).unwrap_or_default();

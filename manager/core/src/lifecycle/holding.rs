@@ -12,7 +12,7 @@ use crate::fleet::{Census, Health};
 use crate::horizon::{Horizon, Tenure};
 use crate::preemption::{Occupant, Protection, tag_of};
 use crate::queues::{Holding, Standing};
-use crate::records::node_names;
+use crate::records::{is_accelerator, node_names};
 use crate::{Core, Key, Readiness, Reservation, Stage};
 
 impl Core {
@@ -55,9 +55,10 @@ impl Core {
         }
         if let Some(tenure) = old {
             worker.nodes.release(&attempt.placement, tenure);
+            self.claims.vacancies.note_gain(&attempt.id.cluster);
         }
         if new.is_none() {
-            self.lines.wake_for_room(&attempt.id.cluster, &worker.nodes, node_names(&attempt.placement));
+            self.wake_for_room(&attempt.id.cluster, node_names(&attempt.placement));
         }
     }
 
@@ -87,6 +88,7 @@ impl Core {
         if recharged || old.map(|old| old.tenure) != new.map(|new| new.tenure) {
             for (occupant, sign) in new.map(|new| (new, 1)).into_iter().chain(old.map(|old| (old, -1))) {
                 self.quota.apply(&occupant.charge, occupant.tenure, sign);
+                self.gates.note_shift(&occupant.charge);
             }
         }
         for (cluster, _) in old.iter().flat_map(|old| &old.place).filter(|_| !self.catalog.autoscaling.is_empty()) {
@@ -105,6 +107,9 @@ impl Core {
                 old.tenure.leaving || (old.priority, old.protection) != (new.priority, new.protection)
             })
         };
+        if let Some(new) = staying.filter(|new| recharged || is_exposed(new)) {
+            self.lines.regate(&new.charge.cluster_queue, |shape| shape.may_preempt && shape.priority >= new.priority);
+        }
         let borrows = |new: &Occupant| {
             let draw = self.quota.draw_of(&new.charge);
             draw.is_some_and(|draw| {
@@ -189,6 +194,12 @@ impl Core {
             entry: entry.id,
             name: entry.job_name(),
             tag,
+            accelerators: charge
+                .usage
+                .iter()
+                .filter(|(it, _)| is_accelerator(&it.resource))
+                .map(|(_, many)| many)
+                .sum(),
             charge,
             attempts: parts().map(|part| part.id.clone()).collect(),
             place: parts().map(|part| (part.id.cluster.clone(), part.nodes_to_gain())).collect(),

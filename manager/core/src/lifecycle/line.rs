@@ -1,6 +1,6 @@
 //! The order in which a queue's pending workloads stand.
 
-use super::entry::Entry;
+use super::entry::EntryId;
 use crate::queues::Standing;
 use crate::{Core, Key, Name};
 
@@ -19,16 +19,17 @@ impl Core {
     pub fn line(&self, cluster_queue: &str) -> Option<Vec<&Key>> {
         let queue = self.queues.get(cluster_queue)?;
         let members = self.ledger.cluster_queues.get(cluster_queue).into_iter().flat_map(|account| &account.members);
-        let place = |entry: &Entry| {
+        let unseated = |id: EntryId| {
+            let entry = self.entries.with_id(id).filter(|entry| entry.holding.standing == Standing::Pending)?;
             let section = if entry.stake().is_some() { Section::Served } else { Section::Aside };
-            Some(match entry.seat {
-                Some(seat) => (Section::Seated, seat.rank),
-                None => (section, self.rank(entry, entry.workload.as_ref()?, queue).0),
-            })
+            Some((section, self.rank(&entry, entry.workload.as_ref()?, queue).0))
         };
-        let entries = members.filter_map(|id| self.entries.with_id(*id));
-        let pending = entries.filter(|entry| entry.holding.standing == Standing::Pending);
-        let mut line: Vec<_> = pending.filter_map(|entry| Some((place(entry)?, &entry.key))).collect();
+        let place = |id: &EntryId| match self.entries.key_and_seat(*id)? {
+            // One that has a seat and holds quota is to move, and is not pending.
+            (key, Some(seat)) if self.entries.occupant(*id).is_none() => Some(((Section::Seated, seat.rank), key)),
+            (key, seat) => Some((unseated(*id).map(|place| seat.map_or(place, |it| (Section::Seated, it.rank)))?, key)),
+        };
+        let mut line: Vec<_> = members.filter_map(place).collect();
         line.sort_unstable();
         Some(line.into_iter().map(|(_, key)| key).collect())
     }

@@ -30,6 +30,7 @@ impl Core {
     pub(crate) fn propose(&mut self, rank: Rank, shape: Arc<Shape>, plan: Plan) {
         let Some(mut entry) = self.entries.take(rank.entry) else { return };
         self.leave_seat(&mut entry);
+        self.chores.rush.note_start(self.now);
         let terms = Terms { at: self.now, aged_to: shape.aged_to(rank) };
         let unplaced =
             Reservation::new(shape.queue.clone(), 0, None, plan.choice.grants, terms).with_debits(plan.debits);

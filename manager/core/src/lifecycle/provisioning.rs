@@ -10,7 +10,7 @@ use super::attempt::{Attempt, Presence};
 use super::entry::Entry;
 use super::eviction::Exit;
 use super::workload::others_are_ready;
-use crate::admission::{Request, Wake};
+use crate::admission::Request;
 use crate::fleet::{Health, Wish};
 use crate::time::doubling;
 use crate::{AutoscalingRecord, Bar, Check, CheckState, Core, Name, NodeAdditions, Placement, Progress, Provision};
@@ -171,7 +171,7 @@ impl Core {
                 }
                 (None, true) => {
                     self.fleet.worker_mut(&cluster).close_request(asker);
-                    self.lines.wake(&Wake::Room(cluster));
+                    self.wake_for_any_room(&cluster);
                     self.shifted = true;
                 }
                 _ => continue,

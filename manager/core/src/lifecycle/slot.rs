@@ -29,6 +29,11 @@ impl<I> Slot<I> {
         self.under_way.is_some()
     }
 
+    /// Whether it is as good as new.
+    pub(super) fn is_idle(&self, now: Time) -> bool {
+        self.is_ready(now) && !self.has_failed() && !self.refused
+    }
+
     pub(super) fn has_failed(&self) -> bool {
         self.failures > 0
     }

@@ -231,6 +231,7 @@ impl Core {
         if let (Some(proposal), WorkloadIntent::Reserve | WorkloadIntent::Move(_)) = (&mut entry.proposal, &intent) {
             proposal.sent_against = version;
         }
+        self.chores.reserving += usize::from(matches!(intent, WorkloadIntent::Reserve));
         entry.workload_slot.begin(intent, version);
         self.actions.push_back(Action::Workload(entry.key.clone(), edit));
     }
@@ -242,6 +243,7 @@ impl Core {
         entry.unwritable = version.filter(|_| matches!(result, WriteResult::Refused(_)));
         match &intent {
             WorkloadIntent::Create { .. } => self.chores.creating -= 1,
+            WorkloadIntent::Reserve => self.chores.reserving -= 1,
             WorkloadIntent::Explain => self.chores.explaining -= 1,
             _ => {}
         }

@@ -47,7 +47,9 @@ impl<'a> Hunt<'a> {
 
     pub(super) fn whole_arenas(&self) -> impl Iterator<Item = Arena<'a>> {
         self.scopes().flat_map(|(site, scopes)| {
-            scopes.into_iter().map(move |(scope, picks)| Arena { domains: vec![(site, scope)], picks })
+            // Where there is nobody to evict, the search for a free place has failed already.
+            let scopes = scopes.into_iter().filter(|(_, picks)| !picks.is_empty());
+            scopes.map(move |(scope, picks)| Arena { domains: vec![(site, scope)], picks })
         })
     }
 
@@ -73,7 +75,7 @@ impl<'a> Hunt<'a> {
         };
         let worth = |share: &Share<'a>| {
             let victims = || share.picks.iter().map(|pick| self.candidate(*pick));
-            let accelerators: i128 = victims().map(|victim| victim.occupant.accelerators()).sum();
+            let accelerators: i128 = victims().map(|victim| victim.occupant.accelerators).sum();
             (Reverse(share.pods), accelerators, victims().fold(0, |sum: i128, victim| sum.saturating_add(victim.loss)))
         };
         scopes.into_iter().map(cleared).filter(|share| share.pods > 0).min_by_key(worth)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::vacancies::Vacancies;
 use super::verdict::Verdict;
 use crate::admission::{Rank, Request, Shape};
 use crate::lifecycle::EntryId;
@@ -20,6 +21,7 @@ pub(crate) struct Claims {
     dooms: BTreeMap<(u64, EntryId), Ground>,
     /// By queue: the quota that claims have in common with their own victims, as of the last review.
     pub(crate) held_twice: Vec<Draw>,
+    pub(crate) vacancies: Vacancies,
 }
 
 /// A claim that is stored or proposed.
@@ -46,6 +48,15 @@ pub(crate) struct Doom {
 }
 
 impl Claims {
+    pub(crate) fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    /// After a change to the clusters or their nodes.
+    pub(crate) fn forget_searches(&mut self) {
+        self.vacancies = Vacancies::default();
+    }
+
     pub(crate) fn is_open(&self, id: EntryId) -> bool {
         self.open.contains_key(&id)
     }
@@ -87,7 +98,10 @@ impl Core {
             new.upheld = old.upheld && old.tag == new.tag && new.standing.is_some();
             new.armed = old.armed && new.upheld && new.accepted;
         }
-        self.shifted |= old != new;
+        if old != new {
+            self.shifted = true;
+            self.claims.vacancies.forget(id);
+        }
         let (tags, was_armed) =
             ([&old, &new].map(|open| open.as_ref().map(|open| open.tag)), old.as_ref().is_some_and(|old| old.armed));
         if tags[0] != tags[1] {
@@ -128,24 +142,29 @@ impl Core {
         let mut ids: Vec<(Time, EntryId)> =
             self.claims.open.iter().map(|(id, open)| (open.claim.reservation.terms.at, *id)).collect();
         ids.sort_unstable();
+        let vacancies = std::mem::take(&mut self.claims.vacancies);
         for (_, id) in ids {
             let Some(open) = self.claims.open.get(&id).cloned() else { continue };
             let Some((shape, rank)) = &open.standing else { continue };
             let Some(queue) = self.queues.get(&shape.queue) else { continue };
-            match self.planner().judge(id, &open, &Request::new(shape, queue, *rank)) {
+            let verdict = self.planner().judge(id, &open, &Request::new(shape, queue, *rank), vacancies.hopes_of(id));
+            if matches!(verdict, Verdict::Stands { is_placeless: true }) {
+                self.claims.vacancies.note_placeless(id);
+            }
+            match verdict {
                 Verdict::Void(why) => self.void_claim(id, why),
                 Verdict::Ripe(place, debits) if self.starting.is_empty() => {
                     self.ripen(id, shape.clone(), place, debits);
                 }
-                Verdict::Stands if open.accepted && !open.armed => {
+                Verdict::Stands { .. } if open.accepted && !open.armed => {
                     self.alert_victims(&open.claim);
                     self.claims.open.insert(id, OpenClaim { upheld: true, armed: true, ..open });
                 }
-                Verdict::Stands if !open.upheld => {
+                Verdict::Stands { .. } if !open.upheld => {
                     self.entries.dirty.insert(id);
                     self.claims.open.insert(id, OpenClaim { upheld: true, ..open });
                 }
-                Verdict::Undecided | Verdict::Stands | Verdict::Ripe(..) => {}
+                Verdict::Undecided | Verdict::Stands { .. } | Verdict::Ripe(..) => {}
             }
         }
     }

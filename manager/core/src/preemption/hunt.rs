@@ -60,6 +60,19 @@ pub(crate) struct Outcome {
     harm: Harm,
 }
 
+/// Victims, and the trial without them.
+struct Set<'h> {
+    trial: Trial<'h>,
+    victims: Vec<(Pick, Ground)>,
+    harm: Harm,
+}
+
+impl Set<'_> {
+    fn finish(self, hunt: &Hunt<'_>) -> Option<Outcome> {
+        hunt.outcome(&self.trial.view, &self.victims, self.harm, self.trial.place()?)
+    }
+}
+
 /// Sets of victims compare by this.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Harm {
@@ -93,6 +106,10 @@ impl Outcome {
             victims: Some(self.victims),
         }
     }
+}
+
+fn least_harmful(one: Option<Outcome>, other: Option<Outcome>) -> Option<Outcome> {
+    one.into_iter().chain(other).min_by_key(|outcome| outcome.harm)
 }
 
 impl<'a> Planner<'a> {
@@ -174,6 +191,10 @@ impl<'a> Hunt<'a> {
         &self.pools[pool].candidates[at]
     }
 
+    pub(crate) fn candidates(&self) -> usize {
+        self.pools.iter().map(|pool| pool.candidates.len()).sum()
+    }
+
     /// Whether the branch that is to stay within its own quota does not.
     pub(super) fn exceeds(
         &self,
@@ -187,7 +208,7 @@ impl<'a> Hunt<'a> {
     pub(crate) fn run(mut self) -> Option<Outcome> {
         let free_place = if self.sites.is_some() { self.free_place() } else { Some(Place::new()) };
         if let Some(place) = free_place.as_ref().filter(|_| self.short.is_empty()) {
-            return self.outcome(&self.view, &[], place.clone()).filter(|_| self.inherits);
+            return self.outcome(&self.view, &[], self.harm(&self.view, &[]), place.clone()).filter(|_| self.inherits);
         }
         // The fewest clusters come before the least harm.
         (1..=self.most_parts()).find_map(|parts| self.best_over(parts, free_place.as_ref()))
@@ -199,21 +220,30 @@ impl<'a> Hunt<'a> {
     }
 
     fn best_over(&mut self, parts: usize, free_place: Option<&Place>) -> Option<Outcome> {
-        let mut outcomes = Vec::new();
+        let mut best: Option<Outcome> = None;
         for measure in Measure::all_for(self.request.queue.policy.victim_order) {
             self.pools.iter_mut().for_each(|pool| pool.sort(*measure));
             // Victims that free quota alone may be anywhere, so no cluster does better than one that has room.
-            let for_quota = (!self.short.is_empty()).then(|| self.best_on(None));
-            let on = |arena: Arena<'a>| self.best_on(Some(&arena));
-            match (for_quota, free_place.filter(|place| place.len() <= parts)) {
-                (Some(None), _) => {}
-                (Some(Some(outcome)), Some(place)) => outcomes.push(Outcome { place: place.clone(), ..outcome }),
-                _ if parts == 1 => outcomes.extend(self.whole_arenas().filter_map(on)),
-                _ => outcomes
-                    .extend(split_arenas(&self.shares(), parts, self.request.pods().into()).into_iter().filter_map(on)),
-            }
+            let for_quota = (!self.short.is_empty()).then(|| self.best_on(None).and_then(|set| set.finish(self)));
+            let arenas = match (for_quota, free_place.filter(|place| place.len() <= parts)) {
+                (Some(None), _) => continue,
+                (Some(Some(outcome)), Some(place)) => {
+                    best = least_harmful(best, Some(Outcome { place: place.clone(), ..outcome }));
+                    continue;
+                }
+                _ if parts == 1 => self.whole_arenas().collect(),
+                _ => split_arenas(&self.shares(), parts, self.request.pods().into()),
+            };
+            best = least_harmful(best, self.best_of(&arenas));
         }
-        outcomes.into_iter().min_by_key(|outcome| outcome.harm)
+        best
+    }
+
+    /// Nodes and debits are dear to work out, so only the best set gets them, and the next if that fails.
+    fn best_of(&self, arenas: &[Arena<'a>]) -> Option<Outcome> {
+        let mut sets: Vec<Set<'_>> = arenas.iter().filter_map(|arena| self.best_on(Some(arena))).collect();
+        sets.sort_by_key(|set| set.harm);
+        sets.into_iter().find_map(|set| set.finish(self))
     }
 
     /// Nodes for which no victim is needed: free ones if there are any, or else ones that are being left.
@@ -232,21 +262,21 @@ impl<'a> Hunt<'a> {
     }
 
     /// Tries to stay within the own quota of the queue, then of each cohort above it, and last without that.
-    fn best_on(&self, arena: Option<&Arena<'a>>) -> Option<Outcome> {
+    fn best_on(&self, arena: Option<&Arena<'a>>) -> Option<Set<'_>> {
         let reaches = |level: &usize| {
             self.scales.is_none() && self.pools.iter().any(|pool| !pool.is_own() && pool.level >= *level)
         };
-        let mut best: Option<Outcome> = None;
+        let mut best: Option<Set<'_>> = None;
         for waiver in (0..self.path.len()).take_while(reaches).map(Some).chain([None]) {
-            best = best.into_iter().chain(self.lawful_set(arena, waiver)).min_by_key(|outcome| outcome.harm);
-            if best.as_ref().is_some_and(|outcome| !outcome.harm.in_own_queue) {
+            best = best.into_iter().chain(self.lawful_set(arena, waiver)).min_by_key(|set| set.harm);
+            if best.as_ref().is_some_and(|set| !set.harm.in_own_queue) {
                 break;
             }
         }
         best
     }
 
-    fn lawful_set(&self, arena: Option<&Arena<'a>>, waiver: Option<usize>) -> Option<Outcome> {
+    fn lawful_set(&self, arena: Option<&Arena<'a>>, waiver: Option<usize>) -> Option<Set<'_>> {
         let contested = if arena.is_some() { &self.short_of_room } else { &self.short };
         let is_stuck = |level: usize| {
             let can_shrink = self.pools.iter().any(|pool| pool.is_own() || pool.level < level);
@@ -278,13 +308,13 @@ impl<'a> Hunt<'a> {
             if victims.len() > MOST_VICTIMS || waiver.is_some() && !reclaims {
                 return None;
             }
-            return self.outcome(&trial.view, &victims, trial.place()?);
+            return Some(Set { harm: self.harm(&trial.view, &victims), trial, victims });
         }
         None
     }
 
     /// `view` is without the victims.
-    fn outcome(&self, view: &QuotaView<'a>, victims: &[(Pick, Ground)], place: Place) -> Option<Outcome> {
+    fn outcome(&self, view: &QuotaView<'_>, victims: &[(Pick, Ground)], harm: Harm, place: Place) -> Option<Outcome> {
         let (debits, borrowing) = match &self.scales {
             Some(Scales { lease, .. }) => {
                 let size = (self.request.pods(), victims.len());
@@ -296,7 +326,6 @@ impl<'a> Hunt<'a> {
             let occupant = self.candidate(*pick).occupant;
             Condemned { victim: Victim { tag: occupant.tag, ground: *ground }, name: occupant.name.clone() }
         };
-        let harm = self.harm(view, victims);
         Some(Outcome { victims: victims.iter().map(condemn).collect(), place, debits, borrowing, harm })
     }
 

@@ -2,6 +2,7 @@
 
 mod arenas;
 mod claims;
+mod cursor;
 mod debits;
 mod donors;
 mod hunt;
@@ -9,6 +10,7 @@ mod occupants;
 mod pools;
 mod round;
 mod trial;
+mod vacancies;
 mod verdict;
 
 pub(crate) use claims::{Claims, Doom, MOST_HEIRS, OpenClaim};

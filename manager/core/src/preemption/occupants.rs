@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::fleet::Place;
 use crate::horizon::Tenure;
 use crate::lifecycle::EntryId;
-use crate::records::{is_accelerator, node_names};
+use crate::records::node_names;
 use crate::{AttemptId, Charge, Key, Name, Placement, Time, Victim};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,8 @@ pub(crate) struct Occupant {
     pub(crate) name: Key,
     pub(crate) tag: u64,
     pub(crate) charge: Arc<Charge>,
+    /// How many its charge counts.
+    pub(crate) accelerators: i128,
     pub(crate) attempts: Vec<AttemptId>,
     pub(crate) place: Place,
     pub(crate) tenure: Tenure,
@@ -57,22 +59,13 @@ pub(crate) fn tag_of(key: &Key, attempt: u64) -> u64 {
 }
 
 impl Occupant {
-    pub(crate) fn accelerators(&self) -> i128 {
-        self.charge
-            .usage
-            .iter()
-            .filter(|(counted, _)| is_accelerator(&counted.resource))
-            .map(|(_, amount)| amount)
-            .sum()
-    }
-
     pub(crate) fn unsaved(&self, now: Time) -> Duration {
         self.unsaved_since.map_or(Duration::ZERO, |since| now.since(since).min(self.loses_at_most))
     }
 
     /// Its accelerators, times how long it has not saved.
     pub(crate) fn loss(&self, now: Time) -> Duration {
-        self.unsaved(now).saturating_mul(self.accelerators().try_into().unwrap_or(u32::MAX))
+        self.unsaved(now).saturating_mul(self.accelerators.try_into().unwrap_or(u32::MAX))
     }
 
     pub(crate) fn placement_on(&self, cluster: &str) -> Option<&Placement> {
@@ -109,6 +102,10 @@ impl Occupants {
                 self.staying.remove(name);
             }
         }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.by_tag.len()
     }
 
     pub(crate) fn tagged(&self, tag: u64) -> Option<&Occupant> {

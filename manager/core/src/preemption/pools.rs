@@ -68,7 +68,7 @@ impl Pool<'_> {
             candidate.order.cost = match measure {
                 Measure::Recency => 0,
                 Measure::Loss => candidate.loss,
-                Measure::LossPerAccelerator => candidate.loss / candidate.occupant.accelerators().max(1),
+                Measure::LossPerAccelerator => candidate.loss / candidate.occupant.accelerators.max(1),
             };
         }
         self.candidates.sort_unstable_by_key(|candidate| candidate.order);
@@ -89,7 +89,7 @@ impl Request<'_> {
     }
 
     /// The highest priority that it may reclaim from.
-    pub(super) fn reclaims_up_to(&self) -> Option<i32> {
+    pub(crate) fn reclaims_up_to(&self) -> Option<i32> {
         match self.queue.record.preemption.reclaim {
             Reclaim::Never => None,
             Reclaim::LowerPriority => self.shape.priority.checked_sub(1),
@@ -98,7 +98,7 @@ impl Request<'_> {
     }
 
     /// Without fair sharing: the highest priority that it may evict in other queues while it borrows itself.
-    pub(super) fn borrows_up_to(&self) -> Option<i32> {
+    pub(crate) fn borrows_up_to(&self) -> Option<i32> {
         Some(self.queue.record.preemption.borrow_up_to?.min(self.shape.priority.checked_sub(1)?))
     }
 }
@@ -160,15 +160,21 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn own_pool(&self, request: &Request<'_>, queue: MemberId) -> Pool<'a> {
-        let shape = request.shape;
+        let candidates = self.candidates(self.outranked(request), true);
+        Pool { queue, route: Vec::new(), level: 0, gives_room: true, candidates }
+    }
+
+    /// The workloads of its own queue that it may evict.
+    pub(crate) fn outranked(&self, request: &Request<'_>) -> impl Iterator<Item = &'a Occupant> {
+        let (shape, occupants) = (request.shape, self.occupants);
         let highest = match request.queue.record.preemption.within_queue {
             WithinQueue::Never => None,
             WithinQueue::LowerPriority => shape.priority.checked_sub(1),
             WithinQueue::LowerOrNewerEqualPriority => Some(shape.priority),
         };
-        let own = (highest.into_iter().flat_map(|highest| self.occupants.up_to(&shape.queue, highest)))
-            .filter(|occupant| request.outranks_in_own_queue(occupant) && !occupant.protection.shielded);
-        Pool { queue, route: Vec::new(), level: 0, gives_room: true, candidates: self.candidates(own, true) }
+        let is_exposed = |one: &&Occupant| !one.protection.shielded && !one.protection.out_of_reach;
+        let lesser = highest.into_iter().flat_map(move |highest| occupants.up_to(&shape.queue, highest));
+        lesser.filter(is_exposed).filter(|occupant| request.outranks_in_own_queue(occupant))
     }
 
     pub(super) fn candidates(&self, occupants: impl Iterator<Item = &'a Occupant>, own: bool) -> Vec<Candidate<'a>> {
@@ -181,7 +187,7 @@ impl<'a> Planner<'a> {
                 recency: Reverse((occupant.reserved_at, occupant.entry)),
             };
             let unsaved = i128::try_from(occupant.unsaved(self.now).as_millis()).unwrap_or(i128::MAX);
-            let loss = unsaved.saturating_mul(occupant.accelerators());
+            let loss = unsaved.saturating_mul(occupant.accelerators);
             let draw = self.quota.draw_of(&occupant.charge).filter(|draw| own || !draw.is_leased())?;
             Some(Candidate { occupant, draw, loss, order })
         };

@@ -1,10 +1,9 @@
 //! One pass over the candidates: takes victims in order until the preemptor fits, then spares those it can do without.
 
-use std::cmp::Ordering;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Trial;
+use super::cursor::{Cursor, Head};
 use super::hunt::Hunt;
 use super::pools::{Candidate, Pool};
 use crate::fleet::{Outlook, Spread};
@@ -50,15 +49,6 @@ impl Phase {
             Self::OwnQueue => Ground::InClusterQueue,
         }
     }
-}
-
-/// How far the candidates have been gone through.
-struct Cursor<'c> {
-    phase: usize,
-    /// By pool: the only candidates to look at. `None` stands for all.
-    among: Option<Vec<&'c [Pick]>>,
-    /// By pool.
-    next: Vec<usize>,
 }
 
 /// One of the trial's clusters, and a cell there.
@@ -118,11 +108,7 @@ impl<'r, 'a> Round<'r, 'a> {
         }
         // As they would be if every candidate met so far were gone.
         let mut hopes = self.trial.outlooks.clone();
-        let mut among = vec![&[][..]; self.hunt.pools.len()];
-        for picks in nearby.chunk_by(|one, other| one.0 == other.0) {
-            among[picks[0].0] = picks;
-        }
-        let mut cursor = Cursor { among: Some(among), ..self.start() };
+        let mut cursor = Cursor::among(nearby);
         let mut waiting: FxHashMap<Cell, Vec<Waiting>> = FxHashMap::default();
         let mut seen = Vec::new();
         while let Some((pick, phase)) = self.next(&mut cursor, |_, _, _| true) {
@@ -189,7 +175,7 @@ impl<'r, 'a> Round<'r, 'a> {
     }
 
     fn free_quota(&mut self) -> bool {
-        let mut cursor = self.start();
+        let mut cursor = Cursor::over(&self.hunt.pools);
         loop {
             let short: Vec<Column> = self.trial.short().collect();
             if short.is_empty() && !self.hunt.exceeds(self.trial, self.waiver, self.contested.iter().copied()) {
@@ -212,10 +198,6 @@ impl<'r, 'a> Round<'r, 'a> {
         candidate.draw.columns().filter(|column| self.contested.contains(column))
     }
 
-    fn start(&self) -> Cursor<'static> {
-        Cursor { phase: 0, among: None, next: vec![0; self.hunt.pools.len()] }
-    }
-
     /// The next candidate that is wanted and that may be taken now.
     fn next(
         &mut self,
@@ -225,33 +207,16 @@ impl<'r, 'a> Round<'r, 'a> {
         let hunt = self.hunt;
         loop {
             let phase = *Phase::all(hunt).get(cursor.phase)?;
-            let mut first: Option<(Pick, Vec<f64>)> = None;
-            for (at, pool) in hunt.pools.iter().enumerate() {
-                if !self.draws_on(pool, phase) {
-                    continue;
-                }
-                let next = &mut cursor.next[at];
-                let nth = |next: usize| match &cursor.among {
-                    Some(among) => among[at].get(next).copied(),
-                    None => (next < pool.candidates.len()).then_some((at, next)),
-                };
-                while nth(*next)
-                    .is_some_and(|pick| !wanted(self, pool, hunt.candidate(pick)) || !self.may_take(pick, phase))
-                {
-                    *next += 1;
-                }
-                if let Some(pick) = nth(*next) {
-                    let head = (pick, self.wealth(pool, phase));
-                    first = first.into_iter().chain([head]).min_by(|one, other| self.compare(one, other));
-                }
+            let first = cursor.take(|pool, rest| {
+                let pool = Some(&hunt.pools[pool]).filter(|pool| self.draws_on(pool, phase))?;
+                let pick =
+                    rest.find(|pick| wanted(self, pool, hunt.candidate(*pick)) && self.may_take(*pick, phase))?;
+                Some(Head { pick, order: hunt.candidate(pick).order, wealth: self.wealth(pool, phase) })
+            });
+            match first {
+                Some(pick) => return Some((pick, phase)),
+                None => cursor.next_phase(),
             }
-            let Some((pick, _)) = first else {
-                cursor.phase += 1;
-                cursor.next.fill(0);
-                continue;
-            };
-            cursor.next[pick.0] += 1;
-            return Some((pick, phase));
         }
     }
 
@@ -265,12 +230,6 @@ impl<'r, 'a> Round<'r, 'a> {
             (_, Some(_)) => view.descent(pool.queue).into_iter().map(|(_, share)| share).collect(),
             (_, None) => Vec::new(),
         }
-    }
-
-    fn compare(&self, (one, wealth): &(Pick, Vec<f64>), (other, rivals): &(Pick, Vec<f64>)) -> Ordering {
-        let (one, other) = (self.hunt.candidate(*one).order, self.hunt.candidate(*other).order);
-        let by_wealth = rivals.iter().zip(wealth).map(|(rival, own)| rival.total_cmp(own)).find(|order| order.is_ne());
-        one.last_resort.cmp(&other.last_resort).then(by_wealth.unwrap_or(Ordering::Equal)).then(one.cmp(&other))
     }
 
     fn draws_on(&self, pool: &Pool<'_>, phase: Phase) -> bool {

@@ -6,7 +6,7 @@ use super::Occupant;
 use crate::admission::fewest_parts;
 use crate::fleet::{Nodes, Outlook, Overlay, Place, Spread};
 use crate::horizon::Horizon;
-use crate::queues::{Column, Draw, Lease, QuotaForest, QuotaView};
+use crate::queues::{Column, Draw, Lease, QuotaForest, QuotaView, Reach};
 use crate::{Name, Placement};
 
 pub(crate) struct Trial<'a> {
@@ -15,7 +15,7 @@ pub(crate) struct Trial<'a> {
     pub(super) view: QuotaView<'a>,
     draw: &'a Draw,
     may_borrow: bool,
-    lease: Option<&'a Lease>,
+    reach: Option<Reach<'a>>,
     /// The cluster on which it needs room, or those over which it is split.
     pub(super) outlooks: Vec<(&'a Name, Outlook<'a>)>,
     pins: Vec<Pin<'a>>,
@@ -36,11 +36,11 @@ impl<'a> Trial<'a> {
         may_borrow: bool,
         outlooks: Vec<(&'a Name, Outlook<'a>)>,
     ) -> Self {
-        Self { forest, view, draw, may_borrow, lease: None, outlooks, pins: Vec::new() }
+        Self { forest, view, draw, may_borrow, reach: None, outlooks, pins: Vec::new() }
     }
 
     pub(super) fn under(self, lease: Option<&'a Lease>) -> Self {
-        Self { lease, ..self }
+        Self { reach: lease.map(|lease| Reach::new(lease, self.draw)), ..self }
     }
 
     /// Makes it need exactly these nodes.
@@ -59,6 +59,7 @@ impl<'a> Trial<'a> {
     fn free(&mut self, occupant: &Occupant, sign: i128) {
         if let Some(draw) = self.forest.draw_of(&occupant.charge) {
             self.view.apply(&draw, -sign);
+            self.reach.iter().for_each(|reach| reach.follow(&draw, sign));
         }
         for (cluster, outlook) in &mut self.outlooks {
             if let Some(placement) = occupant.placement_on(cluster) {
@@ -74,8 +75,8 @@ impl<'a> Trial<'a> {
 
     /// The columns in which it lacks quota.
     pub(super) fn short(&self) -> impl Iterator<Item = Column> {
-        let is_short = |(column, needed): &&(Column, i128)| match self.lease {
-            Some(lease) => lease.reach(&self.view, *column, *needed) < *needed,
+        let is_short = |(column, needed): &&(Column, i128)| match &self.reach {
+            Some(reach) => !reach.covers(&self.view, *column, *needed),
             None => self.view.room(self.draw.queue, *column, self.may_borrow) < 0,
         };
         self.draw.amounts.iter().filter(is_short).map(|(column, _)| *column)
@@ -98,7 +99,7 @@ impl<'a> Trial<'a> {
     /// The cheaper question comes first.
     #[expect(clippy::if_same_then_else, reason = "the order differs")]
     pub(crate) fn fits(&self) -> bool {
-        if self.lease.is_some() { self.has_room() && self.has_quota() } else { self.has_quota() && self.has_room() }
+        if self.reach.is_some() { self.has_room() && self.has_quota() } else { self.has_quota() && self.has_room() }
     }
 
     /// Of the nodes that the workload could use and that this one is on, the one with most room.

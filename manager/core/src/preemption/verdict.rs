@@ -1,18 +1,21 @@
 //! What becomes of a claim and its victims as quota and nodes shift.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Occupant, OpenClaim};
 use crate::admission::{Planner, Request, Site};
-use crate::fleet::{Health, Overlay, Place};
+use crate::fleet::{Health, Nodes, Overlay, Place};
 use crate::horizon::Horizon;
 use crate::lifecycle::EntryId;
 use crate::queues::Draw;
-use crate::{Debits, Ground, Name, Placement, Usage};
+use crate::{Debits, Ground, Lessons, Name, Placement, Usage};
 
 pub(super) enum Verdict {
     Undecided,
-    Stands,
+    Stands {
+        /// Whether it has its quota already, and has looked for free nodes.
+        is_placeless: bool,
+    },
     /// It gets its reservation, with its own nodes and debits or else with these.
     Ripe(Option<Place>, Option<Debits>),
     Void(&'static str),
@@ -122,7 +125,14 @@ impl<'a> Planner<'a> {
         !is_within_reach || !self.quota.view(Horizon::Now).borrows(draw.queue, draw.columns())
     }
 
-    pub(super) fn judge(&self, id: EntryId, open: &OpenClaim, request: &Request<'a>) -> Verdict {
+    /// `hopes` are the only clusters that could have free nodes for it, if that is known.
+    pub(super) fn judge(
+        &self,
+        id: EntryId,
+        open: &OpenClaim,
+        request: &Request<'a>,
+        hopes: Option<&BTreeSet<Name>>,
+    ) -> Verdict {
         let (Some(own), Some(draw)) =
             (self.occupants.tagged(open.tag), self.quota.draw_of(&open.claim.reservation.charge))
         else {
@@ -144,7 +154,11 @@ impl<'a> Planner<'a> {
         // Whoever has doomed this claim counts on what its remaining victims free, so it sees their eviction through.
         if own.tenure.leaving {
             let is_done = victims.iter().all(|victim| victim.evicted);
-            return if is_done { Verdict::Void("another workload took its place") } else { Verdict::Stands };
+            return if is_done {
+                Verdict::Void("another workload took its place")
+            } else {
+                Verdict::Stands { is_placeless: false }
+            };
         }
         // Others of its queue may borrow meanwhile, its victims too, as they could once it runs.
         let may_borrow = request.shape.may_borrow || !self.quota.view(Horizon::Soon).bears(&draw, false);
@@ -164,30 +178,48 @@ impl<'a> Planner<'a> {
         if victims.is_empty() && has_quota(Horizon::Real) && has_room(Horizon::Real) {
             return Verdict::Ripe(None, debits);
         }
-        if debits.is_some() || has_quota(Horizon::Now) && !self.awaits_a_donor(&draw, &victims) {
+        let is_funded = debits.is_some() || has_quota(Horizon::Now) && !self.awaits_a_donor(&draw, &victims);
+        if is_funded {
             if has_room(Horizon::Now) {
                 return Verdict::Ripe(None, debits);
             }
-            if let Some(place) = self.free_place(request, open, own) {
+            if let Some(place) = self.free_place(request, open, own, hopes) {
                 return Verdict::Ripe(Some(place), debits);
             }
         }
         if has_quota(Horizon::Soon) && has_room(Horizon::Soon) {
-            Verdict::Stands
+            Verdict::Stands { is_placeless: is_funded }
         } else {
             Verdict::Void("the quota or the nodes that it had claimed are no longer to be had")
         }
     }
 
     /// Over no more clusters than it has claimed.
-    fn free_place(&self, request: &Request<'a>, open: &OpenClaim, own: &Occupant) -> Option<Place> {
+    fn free_place(
+        &self,
+        request: &Request<'a>,
+        open: &OpenClaim,
+        own: &Occupant,
+        hopes: Option<&BTreeSet<Name>>,
+    ) -> Option<Place> {
+        if hopes.is_some_and(BTreeSet::is_empty) {
+            return None;
+        }
         let wishes = self.wishes(&request.shape.pod_sets, &open.claim.reservation.pod_sets, &[]).ok()?;
+        let overlay =
+            |name: &Name, nodes: &Nodes| own.placement_on(name).map(|it| nodes.without(it)).unwrap_or_default();
+        let lessons = Lessons::default();
+        let has_room = |name: &Name| {
+            let nodes = self.fleet.registered(name).map(|worker| &worker.nodes);
+            nodes
+                .is_some_and(|nodes| nodes.search(&lessons, Horizon::Now, overlay(name, nodes)).rate(&wishes).is_some())
+        };
+        if own.place.len() == 1 && hopes.is_some_and(|hopes| !hopes.iter().any(has_room)) {
+            return None;
+        }
         let sites = self.sites(request, &wishes);
         let open = || sites.iter().copied().filter(|site| site.is_open() && !site.is_last_resort());
-        let search = |site: Site<'a>| {
-            let overlay = own.placement_on(site.name).map(|placement| site.worker.nodes.without(placement));
-            site.search(Horizon::Now, overlay.unwrap_or_default())
-        };
+        let search = |site: Site<'a>| site.search(Horizon::Now, overlay(site.name, &site.worker.nodes));
         let split = || (own.place.len() > 1).then(|| request.split_place(open(), &wishes, search)).flatten();
         request.best_place(open(), &wishes, search).or_else(|| split().filter(|place| place.len() <= own.place.len()))
     }

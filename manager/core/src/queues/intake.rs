@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Catalog, Queue, QuotaForest};
+use crate::admission::Gates;
 use crate::{ClusterQueueRecord, Core, Key, Labels, LocalQueueRecord, Name, PolicyRecord};
 
 impl Core {
@@ -88,6 +89,8 @@ impl Core {
         let before: BTreeMap<Name, Queue> = std::mem::replace(&mut self.queues, derived);
         self.shifted = true;
         self.lines.wake_all();
+        self.gates = Gates::default();
+        self.claims.forget_searches();
         self.reports.configuration = true;
         let changed = |name: &Name| before.get(name) != self.queues.get(name);
         for (name, queue) in self.queues.iter().filter(|(name, _)| changed(name)) {

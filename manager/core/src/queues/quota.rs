@@ -46,13 +46,16 @@ pub(crate) struct QuotaForest {
 #[derive(Debug)]
 pub(super) struct Member {
     pub(super) parent: Option<MemberId>,
+    children: Vec<MemberId>,
+    /// Whether some member below it keeps quota that it never lends, and whose use it does not see.
+    has_keepers: bool,
     root: TreeId,
     depth: usize,
     pub(super) weight: Weight,
     pub(super) cells: FxHashMap<Column, Cell>,
     /// For a cohort: the most that its children could have of each resource, over all flavors.
     pub(super) lendable: FxHashMap<Name, i128>,
-    /// For a root: the queues of its tree.
+    /// The queues under it, or itself if it is one.
     queues: Vec<(Name, MemberId)>,
     /// How many of the workloads under it overstay a lease.
     overstayers: i128,
@@ -73,6 +76,15 @@ pub(super) struct Cell {
 }
 
 impl Cell {
+    pub(super) const EMPTY: Self = Self {
+        nominal: 0,
+        owned: 0,
+        borrowing_limit: None,
+        lending_limit: None,
+        used: [0; Horizon::ALL.len()],
+        levied: [0; Horizon::ALL.len()],
+    };
+
     /// The quota that is never lent.
     pub(super) fn kept(&self) -> i128 {
         self.lending_limit.map_or(0, |limit| (self.owned - i128::from(limit)).max(0))
@@ -90,7 +102,7 @@ impl Draw {
     }
 
     /// Every amount, with the member that it counts in.
-    pub(super) fn postings(&self) -> impl Iterator<Item = (MemberId, Column, i128)> {
+    pub(crate) fn postings(&self) -> impl Iterator<Item = (MemberId, Column, i128)> {
         let own = self.amounts.iter().map(|(column, amount)| (self.queue, *column, *amount));
         own.chain(self.levies.iter().copied()).filter(|(.., amount)| *amount > 0)
     }
@@ -130,8 +142,9 @@ impl QuotaForest {
             if parent.is_some() == queue.cohort.is_some() {
                 let id = forest.add(parent, &queue.quotas, queue.weight);
                 forest.queues.insert(name.clone(), id);
-                let root = forest.member(id).root;
-                forest.members[root.0].queues.push((name.clone(), id));
+                for above in forest.path(id).collect::<Vec<MemberId>>() {
+                    forest.members[above.0].queues.push((name.clone(), id));
+                }
             }
         }
         forest.lend_upwards();
@@ -180,8 +193,22 @@ impl QuotaForest {
             cells.insert(self.intern(counted), cell);
         }
         let (root, depth) = parent.map_or((id, 0), |parent| (self.member(parent).root, self.member(parent).depth + 1));
-        let (lendable, queues) = Default::default();
-        self.members.push(Member { parent, root, depth, weight, cells, lendable, queues, overstayers: 0 });
+        let (children, has_keepers, lendable, queues, overstayers) = Default::default();
+        self.members.push(Member {
+            parent,
+            children,
+            has_keepers,
+            root,
+            depth,
+            weight,
+            cells,
+            lendable,
+            queues,
+            overstayers,
+        });
+        if let Some(parent) = parent {
+            self.members[parent.0].children.push(id);
+        }
         id
     }
 
@@ -199,8 +226,10 @@ impl QuotaForest {
         deepest_first.sort_by_key(|index| Reverse(self.members[*index].depth));
         for index in deepest_first {
             let Some(parent) = self.members[index].parent else { continue };
+            self.members[parent.0].has_keepers |= self.members[index].has_keepers;
             for (column, cell) in self.members[index].cells.clone() {
                 self.members[parent.0].cells.entry(column).or_default().owned += cell.owned - cell.kept();
+                self.members[parent.0].has_keepers |= cell.kept() > 0;
             }
         }
     }
@@ -270,7 +299,7 @@ impl QuotaForest {
         &self.counted(column).resource
     }
 
-    pub(super) fn counted(&self, column: Column) -> &FlavorResource {
+    pub(crate) fn counted(&self, column: Column) -> &FlavorResource {
         &self.counted[column.0]
     }
 
@@ -335,6 +364,19 @@ impl QuotaForest {
     /// The queues of this member's tree.
     pub(crate) fn relatives(&self, id: MemberId) -> &[(Name, MemberId)] {
         &self.member(self.member(id).root).queues
+    }
+
+    pub(crate) fn children(&self, id: MemberId) -> &[MemberId] {
+        &self.member(id).children
+    }
+
+    /// Whether all that is used under a member counts in it.
+    pub(crate) fn sees_all_use(&self, id: MemberId) -> bool {
+        !self.member(id).has_keepers
+    }
+
+    pub(crate) fn queues_under(&self, id: MemberId) -> impl Iterator<Item = &Name> {
+        self.member(id).queues.iter().map(|(name, _)| name)
     }
 
     /// From a member up to its root.

@@ -24,8 +24,8 @@ impl<'a> QuotaView<'a> {
     }
 
     /// A member's figures, and what it uses in this view.
-    fn cell(&self, id: MemberId, column: Column) -> (Cell, i128) {
-        let cell = self.forest.member(id).cells.get(&column).copied().unwrap_or_default();
+    fn cell(&self, id: MemberId, column: Column) -> (&'a Cell, i128) {
+        let cell = self.forest.member(id).cells.get(&column).unwrap_or(&Cell::EMPTY);
         (cell, cell.used[self.horizon as usize] + self.shifted.get(&(id, column)).unwrap_or(&0))
     }
 
@@ -90,6 +90,37 @@ impl<'a> QuotaView<'a> {
         if may_borrow { available } else { available.min(self.unused(queue, column)) }
     }
 
+    /// The limits that [`Self::room`] heeds, the nearest first: each with the least that its member must have unused for
+    /// the queue to get this amount.
+    pub(crate) fn thresholds(
+        &self,
+        queue: MemberId,
+        column: Column,
+        amount: i128,
+        may_borrow: bool,
+    ) -> impl Iterator<Item = (MemberId, i128)> {
+        let limits = self.forest.path(queue).scan(0, move |kept_below, id| {
+            let (cell, used) = self.cell(id, column);
+            let limit = if self.forest.member(id).parent.is_none() { Some(0) } else { cell.borrowing_limit };
+            let least = limit.map(|limit| amount - *kept_below - i128::from(limit));
+            *kept_below += (cell.kept() - used).max(0);
+            Some(least.map(|least| (id, least)))
+        });
+        (!may_borrow).then_some((queue, amount)).into_iter().chain(limits.flatten())
+    }
+
+    /// Whether some of the quota that a member never lends is unused.
+    pub(crate) fn keeps_some(&self, id: MemberId, column: Column) -> bool {
+        let (cell, used) = self.cell(id, column);
+        cell.kept() > used
+    }
+
+    /// How much such quota there is from a queue up. The cohorts above need that much less for it.
+    pub(crate) fn kept_for(&self, queue: MemberId, column: Column) -> i128 {
+        let cells = self.forest.path(queue).map(|id| self.cell(id, column));
+        cells.map(|(cell, used)| (cell.kept() - used).max(0)).sum()
+    }
+
     /// Whether a charge that this view counts stays within its limits.
     pub(crate) fn bears(&self, draw: &Draw, may_borrow: bool) -> bool {
         draw.postings().all(|(id, column, _)| self.room(id, column, may_borrow || id != draw.queue) >= 0)
@@ -111,13 +142,19 @@ impl<'a> QuotaView<'a> {
     }
 
     /// Thousandths of what its parent could lend that a member borrows, for the resource where that is most, by weight.
-    #[expect(clippy::cast_precision_loss, reason = "a share is a ratio")]
     pub(crate) fn share(&self, id: MemberId) -> f64 {
+        self.share_with(id, None)
+    }
+
+    /// The same if it used so much more of one column.
+    #[expect(clippy::cast_precision_loss, reason = "a share is a ratio")]
+    pub(crate) fn share_with(&self, id: MemberId, more: Option<(Column, i128)>) -> f64 {
         let member = self.forest.member(id);
         let Some(parent) = member.parent else { return 0.0 };
         let mut borrowed: Vec<(&Name, i128)> = Vec::new();
         for column in member.cells.keys() {
-            let (resource, amount) = (self.forest.resource(*column), -self.unused(id, *column));
+            let more = more.filter(|(used, _)| used == column).map_or(0, |(_, more)| more);
+            let (resource, amount) = (self.forest.resource(*column), more - self.unused(id, *column));
             match borrowed.iter_mut().find(|(known, _)| *known == resource) {
                 _ if amount <= 0 => {}
                 Some((_, sum)) => *sum += amount,

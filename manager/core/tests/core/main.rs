@@ -8,6 +8,7 @@ mod backfill;
 mod charging;
 mod checks;
 mod cohorts;
+mod crowds;
 mod economy;
 mod failover;
 mod faults;

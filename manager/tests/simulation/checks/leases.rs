@@ -94,9 +94,9 @@ impl World {
 
     /// Called when the core sends a status, which may begin an eviction.
     pub(super) fn check_leased_eviction(&mut self, key: &Key, new: &Status) {
-        let Some(old) = self.manager.core.workload(key).map(|workload| &workload.status.stage) else { return };
+        let Some(old) = self.manager.core.workload(key).map(|workload| workload.status.stage.clone()) else { return };
         let (Stage::Reserved(held) | Stage::Admitted(held), Some(Cause::Preempted(ground))) =
-            (old, new.eviction.as_ref().map(|eviction| eviction.cause))
+            (&old, new.eviction.as_ref().map(|eviction| eviction.cause))
         else {
             return;
         };
@@ -119,8 +119,8 @@ impl World {
     fn only_heroes_claim(&self) -> bool {
         let known = self.submissions.keys().filter_map(|job| self.manager.core.workload(&crate::key(job)));
         let mut claims =
-            known.map(|it| &it.status.stage).filter(|stage| matches!(stage, Stage::Claiming(_))).peekable();
-        claims.peek().is_some() && claims.all(is_heros_claim)
+            known.map(|it| it.status.stage.clone()).filter(|stage| matches!(stage, Stage::Claiming(_))).peekable();
+        claims.peek().is_some() && claims.all(|stage| is_heros_claim(&stage))
     }
 
     /// Of what is stored. All the leases of a run have the same limit and the same exemption.

@@ -120,8 +120,8 @@ impl World {
 
     fn carry_out(&mut self, action: Action) {
         let known = |world: &Self, key: &Key| hub::Known {
-            job: world.manager.core.job(key).cloned(),
-            workload: world.manager.core.workload(key).cloned(),
+            job: world.manager.core.job(key).as_deref().cloned(),
+            workload: world.manager.core.workload(key).as_deref().cloned(),
             life: world.processes[Actor::Manager.index()].life,
         };
         match action {

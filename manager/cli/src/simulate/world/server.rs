@@ -48,7 +48,7 @@ impl World<'_> {
     }
 
     pub(super) fn edit_job(&mut self, key: &Key, edit: JobEdit) {
-        let Some(mut job) = self.core.job(key).cloned() else { return };
+        let Some(mut job) = self.core.job(key).as_deref().cloned() else { return };
         match edit {
             JobEdit::Start(launch) => (job.suspended, job.mark) = (false, Mark::Started(launch.reservation.attempt)),
             JobEdit::Suspend => (job.suspended, job.mark) = (true, Mark::Stopping),
@@ -63,7 +63,7 @@ impl World<'_> {
     }
 
     pub(super) fn edit_workload(&mut self, index: usize, key: &Key, edit: WorkloadEdit) {
-        let stored = self.core.workload(key).cloned();
+        let stored = self.core.workload(key).as_deref().cloned();
         let Some(mut workload) = stored.or_else(|| self.new_workload(index, key)) else { return };
         match edit {
             WorkloadEdit::Create => {}

@@ -94,7 +94,7 @@ impl World<'_> {
             }
             (Told::Checkpoint, Some(run)) => run.save(self.scenario.save_time, fate, now),
             (Told::Stop, Some(run)) if run.phase != Phase::Stopping => {
-                let eviction = self.core.workload(&record.key).and_then(|workload| workload.status.eviction.as_ref());
+                let eviction = self.core.workload(&record.key).and_then(|workload| workload.status.eviction.clone());
                 fate.preemptions += u32::from(eviction.is_some_and(|one| matches!(one.cause, Cause::Preempted(_))));
                 // A job's grace period is its time to stop, which its queue may have capped.
                 run.stop(record.frozen.grace, fate, now);

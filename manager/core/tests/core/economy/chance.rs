@@ -125,6 +125,20 @@ impl Economy {
         self
     }
 
+    /// Every queue dispatches, and has no policy that waits for time to pass.
+    pub(super) fn simplify(&mut self, preempts: bool) {
+        (self.world.decisions, self.world.is_prompt) = (None, true);
+        for at in self.queues() {
+            let PolicyRecord { victim_order, checkpoint_to_borrow, .. } = self.policies[at];
+            self.policies[at] = PolicyRecord { victim_order, checkpoint_to_borrow, ..PolicyRecord::default() };
+            self.records[at].checks = queue(0).checks;
+            if !preempts {
+                self.records[at].preemption = PreemptionRules::default();
+            }
+            self.publish(at);
+        }
+    }
+
     /// A tree for each flavor and resource.
     pub(super) fn trees(&self) -> impl Iterator<Item = (FlavorResource, Tree)> {
         let extras = self.extras.iter().map(|(counted, quotas)| {

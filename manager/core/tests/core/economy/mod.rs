@@ -5,6 +5,9 @@ mod audit;
 mod case;
 mod chance;
 mod reference;
+mod waking;
+
+use fleetq_core::Stage;
 
 use crate::world::*;
 use audit::Audit;
@@ -59,7 +62,8 @@ fn come_to_rest(world: &mut World) {
             world.pass(1);
             world.stop_local_pods();
         }
-        world.writes == before
+        // After a restart, an attempt whose Assignment is missing is waited out, which takes longer.
+        world.writes == before && !world.workloads.values().any(|one| matches!(one.status.stage, Stage::Evicting(_)))
     });
     assert!(is_at_rest, "evictions go on without arrivals: {:#?}", world.preemptions.last_chunk::<4>());
 }

@@ -53,10 +53,11 @@ impl World {
     /// If the core asks for a preemption: for whom. That one's claim must be stored, and accepted on hold.
     pub(super) fn preemption_in(&self, action: &Action) -> Option<Preemption> {
         let Action::Workload(victim, WorkloadEdit::SetStatus(status)) = action else { return None };
-        let (ground, message) = preempts(&self.core.workload(victim)?.status, status)?;
+        let stored = self.core.workload(victim)?;
+        let (ground, message) = preempts(&stored.status, status)?;
         let mut words = message.split(|letter: char| !letter.is_alphanumeric() && letter != '-');
         let claimant = words.find_map(|word| match &self.core.workload(&super::key(word))?.status.stage {
-            Stage::Claiming(claim) => Some((word, &claim.reservation)),
+            Stage::Claiming(claim) => Some((word, claim.reservation.clone())),
             _ => None,
         });
         let (by, claim) = claimant.unwrap_or_else(|| panic!("{victim} is evicted for no stored claim: {message}"));

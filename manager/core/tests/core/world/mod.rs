@@ -216,7 +216,7 @@ impl World {
         self.workers.values_mut().for_each(Worker::reconnect);
     }
 
-    fn tell(&mut self, observations: Vec<Observation>) {
+    pub(crate) fn tell(&mut self, observations: Vec<Observation>) {
         for observation in observations {
             trace(self.now, &observation);
             self.core.handle(observation, self.now);
@@ -247,7 +247,8 @@ impl World {
             Action::Announce(event) => self.events.push(event.clone()),
             Action::Report(report) => self.reports.push(report.clone()),
             Action::Job(key, _) | Action::Workload(key, _) | Action::Assignment(key, ..) => {
-                let (job, workload) = (self.core.job(key).cloned(), self.core.workload(key).cloned());
+                let (job, workload) =
+                    (self.core.job(key).as_deref().cloned(), self.core.workload(key).as_deref().cloned());
                 let preemption = self.preemption_in(&action);
                 let request = Request { action, job, workload, abandoned: false, preemption };
                 if self.is_prompt {
