@@ -4,8 +4,8 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use fleetq_lab::{Cluster, Fleet, Plan, eventually};
+use anyhow::{Result, ensure};
+use fleetq_lab::{Fleet, Plan, eventually};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ const SETTLING: Duration = Duration::from_secs(3);
 async fn main() -> Result<()> {
     let fleet = Fleet::start(Plan::lone_worker(&[])).await?;
     let worker = fleet.worker(0);
+    let peak_mib = || worker.fleetq().footprint().map(|footprint| footprint.peak_mib);
     stream::iter(0..NODES)
         .map(|index| worker.create(node(index)))
         .buffer_unordered(AT_ONCE)
@@ -30,7 +31,7 @@ async fn main() -> Result<()> {
     };
     eventually("every node is reported", reported, |count: &usize| *count == NODES).await?;
     let slices = worker.list("CapacitySlice").await?.len();
-    println!("{NODES} nodes were added, and are in {slices} slices. Peak memory: {} MiB", peak_mib(worker)?);
+    println!("{NODES} nodes were added, and are in {slices} slices. Peak memory: {:.0} MiB", peak_mib()?);
 
     let (before, started) = (slice_writes(&fleet).await?, Instant::now());
     worker.fleetq().restart().await?;
@@ -45,7 +46,7 @@ async fn main() -> Result<()> {
 
     worker.patch("Node", &name(NODES / 2), json!({"spec": {"unschedulable": true}})).await?;
     let for_one = slice_writes(&fleet).await? - after_beats;
-    println!("Slices written for one cordon: {for_one}. Peak memory of the new shim: {} MiB", peak_mib(worker)?);
+    println!("Slices written for one cordon: {for_one}. Peak memory of the new shim: {:.0} MiB", peak_mib()?);
     ensure!((after_beats - before, for_one) == (0, 1), "heartbeats should write no slice, and one node's change one");
     Ok(())
 }
@@ -77,11 +78,4 @@ fn node(index: usize) -> Value {
 async fn slice_writes(fleet: &Fleet) -> Result<usize> {
     tokio::time::sleep(SETTLING).await;
     Ok(fleet.writes()?.iter().filter(|write| write.resource == "capacityslices").count())
-}
-
-fn peak_mib(worker: &Cluster) -> Result<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", worker.fleetq().pid()))?;
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
-    Ok(peak.context("the kernel does not report the shim's peak memory")? / 1024)
 }

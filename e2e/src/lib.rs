@@ -16,10 +16,10 @@ pub mod programs;
 mod tenant;
 mod wait;
 
-pub use cluster::{Cluster, Request, User};
+pub use cluster::{Cluster, Peer, Request, User};
 pub use fleet::{Crds, DISPATCH_CHECK, FLEET_CONFIG, Fleet, Plan, SYSTEM_NAMESPACE};
 pub use history::{History, Run, peak_gpus};
-pub use host::{Port, Process};
+pub use host::{Footprint, Port, Process};
 pub use kubelet::{
     EXIT_CODE, EXIT_REASON, Kubelet, READY, RUN_SECONDS, SAVE_EVERY_SECONDS, SAVE_ON_REQUEST_SECONDS, STOP_SECONDS,
     WAITING_REASON,
@@ -27,7 +27,7 @@ pub use kubelet::{
 pub use link::{Direction, Link};
 pub use objects::{
     BLOCK_LABEL, CORES_PER_NODE, GIB_PER_NODE, GPU, GPUS_PER_NODE, HOST_LABEL, Job, Lease, Objects, POOL, POOL_LABEL,
-    Queue, RACK_LABEL, REGION_LABEL, condition, is_true, kueue_object, parse_yaml,
+    Queue, RACK_LABEL, REGION_LABEL, condition, flavor, flavor_with_topology, is_true, kueue_object, parse_yaml,
 };
 pub use tenant::Tenant;
 pub use wait::{PATIENCE, consistently, eventually, eventually_within};

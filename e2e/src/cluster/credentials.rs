@@ -63,7 +63,7 @@ pub(crate) struct Credentials {
     pub(super) proxy_authority_file: PathBuf,
     pub(super) proxy_certificate_file: PathBuf,
     pub(super) proxy_key_file: PathBuf,
-    authority_pem: String,
+    pub(super) authority_pem: String,
     authority_der: Vec<u8>,
     secret: String,
 }

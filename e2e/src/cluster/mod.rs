@@ -3,6 +3,7 @@
 mod audit;
 mod balancer;
 mod credentials;
+mod peer;
 mod reconfigure;
 mod replicas;
 mod rights;
@@ -22,6 +23,7 @@ use tokio::io::AsyncWriteExt;
 pub use audit::Request;
 pub(crate) use credentials::Credentials;
 pub use credentials::User;
+pub use peer::Peer;
 pub(crate) use start::{Blueprint, Role, Site};
 
 use crate::kubelet::LogServer;

@@ -19,11 +19,13 @@ pub(super) fn of_worker() -> Result<Vec<Value>> {
 
 /// No binary of ours runs there. Tests use the manager's user for requests of any kind that they want audited.
 pub(super) fn of_bare_cluster() -> Result<Vec<Value>> {
-    let (name, role) = (User::Manager.name(), json!({"kind": "ClusterRole", "name": "cluster-admin"}));
-    let subjects = json!([{"kind": "User", "name": name}]);
-    let binding =
-        json!({"kind": "ClusterRoleBinding", "metadata": {"name": "lab-tests"}, "roleRef": role, "subjects": subjects});
-    Ok([of_worker()?, vec![binding]].concat())
+    Ok([of_worker()?, vec![of_administrators(&[User::Manager])]].concat())
+}
+
+pub(super) fn of_administrators(users: &[User]) -> Value {
+    let role = json!({"kind": "ClusterRole", "name": "cluster-admin"});
+    let subjects: Value = users.iter().map(|user| json!({"kind": "User", "name": user.name()})).collect();
+    json!({"kind": "ClusterRoleBinding", "metadata": {"name": "lab-tests"}, "roleRef": role, "subjects": subjects})
 }
 
 /// The lab's processes sign in with static tokens, as users that are named after the ServiceAccounts.

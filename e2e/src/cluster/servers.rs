@@ -24,6 +24,8 @@ const CONTROLLERS: &str = "cronjob-controller,deployment-controller,garbage-coll
 pub(super) struct Servers {
     pub cluster: String,
     pub folder: PathBuf,
+    /// False in a fleet that is to be measured.
+    pub runs_pods: bool,
     pub processes: Vec<Process>,
     pub credentials: Arc<Credentials>,
     pub sandbox: Arc<Sandbox>,
@@ -106,7 +108,8 @@ impl Servers {
 
     pub(super) async fn start_controllers(&mut self, program: &Path) -> Result<()> {
         let mut controllers = self.component(program);
-        controllers.arg(format!("--controllers={CONTROLLERS}")).arg("--feature-gates=WatchListClient=false");
+        let chosen = if self.runs_pods { CONTROLLERS } else { "garbage-collector-controller,resourcequota-controller" };
+        controllers.arg(format!("--controllers={chosen}")).arg("--feature-gates=WatchListClient=false");
         controllers.arg(flag("service-account-private-key-file", &self.credentials.key_file));
         self.launch(controllers, Readiness::Started).await
     }
@@ -172,7 +175,7 @@ impl Servers {
         self.folder.join("audit.log")
     }
 
-    fn reserve(&mut self) -> Result<SocketAddr> {
+    pub(super) fn reserve(&mut self) -> Result<SocketAddr> {
         let port = Port::reserve()?;
         let address = port.address();
         self.ports.push(port);
@@ -183,7 +186,9 @@ impl Servers {
         let mut command = self.sandbox.command(program);
         command.current_dir(&self.folder).env("NO_COLOR", "1");
         // Several control planes share a few cores, so Go's collector is to spend memory rather than time.
-        command.env("GOGC", "400").env("GOMEMLIMIT", "1GiB");
+        if self.runs_pods {
+            command.env("GOGC", "400").env("GOMEMLIMIT", "1GiB");
+        }
         // etcd refuses to start if one of the user's variables sets what a flag sets too.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
             command.env_remove(name);
@@ -198,7 +203,7 @@ impl Servers {
         command
     }
 
-    async fn launch(&mut self, command: Command, readiness: Readiness) -> Result<()> {
+    pub(super) async fn launch(&mut self, command: Command, readiness: Readiness) -> Result<()> {
         self.launch_replica(command, readiness, 0).await
     }
 
@@ -215,7 +220,7 @@ fn suffix(replica: usize) -> String {
     if replica == 0 { String::new() } else { format!("-{}", replica + 1) }
 }
 
-fn flag(name: &str, path: &Path) -> OsString {
+pub(super) fn flag(name: &str, path: &Path) -> OsString {
     let mut flag = OsString::from(format!("--{name}="));
     flag.push(path);
     flag

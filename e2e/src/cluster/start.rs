@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::servers::Servers;
-use super::{Cluster, Credentials, User, connect, rights};
+use super::{Cluster, Credentials, Peer, User, connect, rights};
 use crate::host::Sandbox;
 use crate::kubelet::serve_logs;
 use crate::programs::Kubernetes;
@@ -29,8 +29,15 @@ pub(crate) struct Site {
 /// Which of our binaries a cluster runs.
 pub(crate) enum Role<'a> {
     Bare,
-    Manager { program: &'a Path, settings: &'a Value },
-    Worker { program: &'a Path },
+    Manager {
+        program: &'a Path,
+        settings: &'a Value,
+    },
+    Worker {
+        program: &'a Path,
+    },
+    /// Kueue instead, as this user.
+    Peer(&'a Peer, User),
 }
 
 pub(crate) struct Blueprint<'a> {
@@ -40,14 +47,16 @@ pub(crate) struct Blueprint<'a> {
     pub crds: &'a [Value],
     /// Nodes in each rack. With `None` there is no scheduler and no kubelet either.
     pub racks: Option<&'a [usize]>,
+    pub runs_pods: bool,
 }
 
 impl Cluster {
     pub(crate) async fn start(site: &Site, blueprint: Blueprint<'_>) -> Result<Self> {
-        let Blueprint { name, role, replicas, crds, racks } = blueprint;
+        let Blueprint { name, role, replicas, crds, racks, runs_pods } = blueprint;
         let mut servers = Servers {
             cluster: name.to_owned(),
             folder: site.sandbox.folder().join(name),
+            runs_pods,
             processes: Vec::new(),
             credentials: site.credentials.clone(),
             sandbox: site.sandbox.clone(),
@@ -75,6 +84,7 @@ impl Cluster {
             Role::Manager { .. } => rights::of_manager()?,
             Role::Worker { .. } => rights::of_worker()?,
             Role::Bare => rights::of_bare_cluster()?,
+            Role::Peer(_, user) => vec![rights::of_administrators(&[user, User::Dispatcher])],
         };
         let creates = futures::stream::iter(rights.into_iter().chain(nodes)).map(|object| objects.create(object));
         creates.buffer_unordered(CONCURRENT_CREATES).map_ok(drop).try_collect::<()>().await?;
@@ -84,7 +94,7 @@ impl Cluster {
             servers.start_controllers(&site.programs.controller_manager).await?;
         }
         let mut kubelet = None;
-        if racks.is_some() {
+        if racks.is_some() && runs_pods {
             servers.start_scheduler(&site.programs.scheduler).await?;
             let forceful = site.credentials.plain_client(address)?;
             kubelet = Some(Kubelet::start(name, objects.client().clone(), forceful, site.history.clone()));
@@ -93,6 +103,7 @@ impl Cluster {
             Role::Bare => {}
             Role::Manager { program, settings } => servers.start_managers(program, settings, replicas).await?,
             Role::Worker { program } => servers.start_shims(program, replicas).await?,
+            Role::Peer(peer, user) => peer.start(&mut servers, &objects, user).await?,
         }
         Ok(Self { objects, address, kubelet, _logs: logs, link: Link::to(address).await?, servers })
     }

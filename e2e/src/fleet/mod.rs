@@ -39,21 +39,24 @@ impl Fleet {
         let credentials = Arc::new(Credentials::write(sandbox.folder())?);
         let site = Site { programs, credentials, history: History::default(), sandbox };
 
+        let otherwise = |user| plan.peer.as_ref().map_or(Role::Bare, |peer| Role::Peer(peer, user));
         let manager = plan.has_manager.then(|| Blueprint {
             name: plan::MANAGER_CLUSTER,
             role: binaries
                 .get(MANAGER)
-                .map_or(Role::Bare, |program| Role::Manager { program, settings: &plan.settings }),
+                .map_or(otherwise(User::Manager), |program| Role::Manager { program, settings: &plan.settings }),
             replicas: plan.replicas,
             crds: &manager_crds,
             racks: plan.manager_racks.as_deref(),
+            runs_pods: plan.runs_pods,
         });
         let workers = plan.workers.iter().map(|(name, racks)| Blueprint {
             name,
-            role: binaries.get(SHIM).map_or(Role::Bare, |program| Role::Worker { program }),
+            role: binaries.get(SHIM).map_or(otherwise(User::Shim), |program| Role::Worker { program }),
             replicas: plan.replicas,
             crds: &worker_crds,
             racks: Some(racks),
+            runs_pods: plan.runs_pods,
         });
         let clusters = try_join_all(manager.into_iter().chain(workers).map(|each| Cluster::start(&site, each))).await?;
 

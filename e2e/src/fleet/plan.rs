@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use fleetq_crds::definitions;
 use serde_json::{Value, json};
 
-use crate::parse_yaml;
 use crate::programs::{self, Binaries, Kubernetes, MANAGER, SHIM};
+use crate::{Peer, parse_yaml};
 
 pub(super) const MANAGER_CLUSTER: &str = "manager";
 
@@ -24,9 +24,12 @@ pub enum Crds {
 ///
 /// Racks are given by their sizes: `&[2, 1]` is a rack of two nodes and a rack of one.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent choices")]
 pub struct Plan {
     pub(super) has_manager: bool,
     runs_fleetq: bool,
+    pub(super) runs_pods: bool,
+    pub(super) peer: Option<Peer>,
     pub(super) registers_workers: bool,
     pub(super) manager_racks: Option<Vec<usize>>,
     pub(super) workers: Vec<(String, Vec<usize>)>,
@@ -42,6 +45,8 @@ impl Plan {
         Self {
             has_manager: true,
             runs_fleetq: true,
+            runs_pods: true,
+            peer: None,
             registers_workers: true,
             manager_racks: None,
             workers: Vec::new(),
@@ -76,6 +81,18 @@ impl Plan {
     /// Lets the manager cluster run pods: it gets these nodes, the controllers, a scheduler and a kubelet.
     pub fn manager_nodes(mut self, racks: &[usize]) -> Self {
         self.manager_racks = Some(racks.to_vec());
+        self
+    }
+
+    /// No Job gets pods, since there is no Job controller, scheduler or kubelet. Go's collector has its usual settings.
+    pub fn for_measuring(mut self) -> Self {
+        self.runs_pods = false;
+        self
+    }
+
+    /// Every cluster runs Kueue, on its own CRDs, and not fleetq.
+    pub fn peer(mut self, peer: Peer) -> Self {
+        (self.peer, self.runs_fleetq) = (Some(peer), false);
         self
     }
 
@@ -119,6 +136,7 @@ impl Plan {
 
     pub(super) fn worker_crds(&self) -> Result<Vec<Value>> {
         match self.crds {
+            _ if self.peer.is_some() => self.manager_crds(),
             Crds::None => Ok(Vec::new()),
             _ => as_json(&definitions::worker()),
         }
@@ -126,9 +144,10 @@ impl Plan {
 
     pub(super) fn manager_crds(&self) -> Result<Vec<Value>> {
         let mut crds = match &self.crds {
+            _ if let Some(peer) = &self.peer => return read_crds(&peer.crds()),
             Crds::None => return Ok(Vec::new()),
             Crds::Ours => Vec::new(),
-            Crds::Folder(folder) => read_folder(folder).with_context(|| format!("cannot read {}", folder.display()))?,
+            Crds::Folder(folder) => read_crds(folder)?,
         };
         let mut ours = as_json(&definitions::manager())?;
         if !self.runs_fleetq {
@@ -142,6 +161,10 @@ impl Plan {
 
 fn as_json(crds: &[impl serde::Serialize]) -> Result<Vec<Value>> {
     Ok(crds.iter().map(serde_json::to_value).collect::<Result<_, _>>()?)
+}
+
+fn read_crds(folder: &Path) -> Result<Vec<Value>> {
+    read_folder(folder).with_context(|| format!("cannot read {}", folder.display()))
 }
 
 fn read_folder(folder: &Path) -> Result<Vec<Value>> {

@@ -37,6 +37,7 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
     ("autoscaling.x-k8s.io/v1", &["ProvisioningRequest"], &[]),
     ("batch/v1", &["CronJob", "Job"], &[]),
     ("coordination.k8s.io/v1", &["Lease"], &[]),
+    ("flowcontrol.apiserver.k8s.io/v1", &[], &["FlowSchema", "PriorityLevelConfiguration"]),
     (
         "fleetq.dev/v1alpha1",
         &[],

@@ -14,9 +14,9 @@ pub use job::Job;
 pub use lease::Lease;
 pub use node::{
     BLOCK_LABEL, CORES_PER_NODE, GIB_PER_NODE, GPU, GPUS_PER_NODE, HOST_LABEL, POOL, POOL_LABEL, RACK_LABEL,
-    REGION_LABEL,
+    REGION_LABEL, flavor, flavor_with_topology,
 };
-pub(crate) use node::{flavor, flavor_with_topology, node, racks};
+pub(crate) use node::{node, racks};
 pub use queue::Queue;
 
 use crate::eventually;
@@ -51,6 +51,10 @@ impl Objects {
     /// For what the methods here do not cover, such as watches.
     pub fn api(&self, kind: &str) -> Result<Api> {
         self.api_in(kind, None, None)
+    }
+
+    pub fn api_across_namespaces(&self, kind: &str) -> Result<Api> {
+        Ok(self.client.api_of(&kinds::find(kind, None)?.0, None))
     }
 
     /// Fills in `apiVersion` and the namespace where the object has none.

@@ -55,12 +55,13 @@ pub(crate) fn racks(prefix: &str, region: &str, pool: &str, sizes: &[usize]) -> 
     places.map(|(rack, slot)| node(&format!("{prefix}-r{rack}-n{slot}"), region, pool, rack)).collect()
 }
 
-pub(crate) fn flavor(name: &str, pool: &str) -> Value {
+/// A ResourceFlavor that selects the nodes of a pool.
+pub fn flavor(name: &str, pool: &str) -> Value {
     kueue_object("ResourceFlavor", name, json!({"nodeLabels": {POOL_LABEL: pool}}))
 }
 
 /// A Topology of blocks, racks and hosts, and a flavor of the same name that has it.
-pub(crate) fn flavor_with_topology(name: &str, pool: &str) -> [Value; 2] {
+pub fn flavor_with_topology(name: &str, pool: &str) -> [Value; 2] {
     let levels = [BLOCK_LABEL, RACK_LABEL, HOST_LABEL].map(|label| json!({"nodeLabel": label}));
     let mut flavor = flavor(name, pool);
     flavor["spec"]["topologyName"] = name.into();

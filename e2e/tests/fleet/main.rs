@@ -46,6 +46,7 @@ mod bare_lab;
 mod bare_plugin;
 mod bare_pod_requests;
 mod bare_v1beta1;
+mod lab_bench;
 mod lab_chaos;
 mod lab_command;
 mod lab_examples;

@@ -1,5 +1,6 @@
 //! The lab's command line.
 
+mod bench;
 mod chaos;
 mod control;
 mod demo;
@@ -43,6 +44,9 @@ enum Command {
     Drill(Box<drill::Arguments>),
     /// Run many jobs through random cuts, kills and pauses, and check that none is lost or runs twice
     Chaos(chaos::Arguments),
+    /// Measure throughput, latency and memory, also side by side with Kueue
+    #[command(subcommand)]
+    Bench(bench::Command),
     /// Install the pinned Kubernetes programs into the cache, and print their folder
     Install {
         /// Where to get them [default: conda if the machine has it]
@@ -80,6 +84,7 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Control(command) => control::run(command).await,
         Command::Drill(arguments) => drill::run(plan, &arguments).await,
         Command::Chaos(arguments) => chaos::run(plan, arguments).await,
+        Command::Bench(command) => bench::run(plan, command).await,
         Command::Install { from } => say(programs::install(from).await?.display()),
     }
 }
