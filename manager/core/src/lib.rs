@@ -24,6 +24,7 @@ mod records;
 mod rehearsal;
 mod reports;
 mod settings;
+mod sorted;
 mod status;
 mod text;
 mod time;

@@ -1,15 +1,16 @@
 //! The state machine's inputs and outputs, and the order of its work.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use crate::admission::{Earmarks, Gates, Lines};
 use crate::fleet::Fleet;
 use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Namesakes, Numbering};
-use crate::preemption::{Claims, Occupants};
+use crate::preemption::{Claims, Occupants, Survey};
 use crate::queues::{Catalog, Ledger, Queue, QuotaForest, Standings};
 use crate::reports::Reports;
-use crate::{Action, AttemptId, JobRecord, Key, Name, Observation, Part, Settings, Time, Why, WorkloadRecord};
+use crate::sorted::Sorted;
+use crate::{Action, AttemptId, JobRecord, Key, Name, Observation, Part, Settings, Time, WorkloadRecord};
 
 /// How many small steps follow one observation before the caller gets to bring the next.
 const STEPS_PER_TURN: usize = 2048;
@@ -30,7 +31,7 @@ pub struct Core {
     pub(crate) catalog: Catalog,
     /// Whether `queues` and `quota` must be derived from the catalog again.
     pub(crate) reconfigured: bool,
-    pub(crate) queues: BTreeMap<Name, Queue>,
+    pub(crate) queues: Sorted<Name, Queue>,
     pub(crate) quota: QuotaForest,
     pub(crate) leases: Standings,
     pub(crate) ledger: Ledger,
@@ -38,6 +39,8 @@ pub struct Core {
     pub(crate) occupants: Occupants,
     pub(crate) claims: Claims,
     pub(crate) earmarks: Earmarks,
+    /// The search for victims that an earlier turn has left unfinished, and whose it is.
+    pub(crate) survey: Option<(EntryId, Survey)>,
     /// Whether quota or nodes have changed hands since claims and earmarks were last reviewed.
     pub(crate) shifted: bool,
 
@@ -84,7 +87,7 @@ impl Core {
             steps_left: 0,
             catalog: Catalog::default(),
             reconfigured: false,
-            queues: BTreeMap::new(),
+            queues: Sorted::default(),
             quota: QuotaForest::default(),
             leases: Standings::default(),
             ledger: Ledger::default(),
@@ -92,6 +95,7 @@ impl Core {
             occupants: Occupants::default(),
             claims: Claims::default(),
             earmarks: Earmarks::default(),
+            survey: None,
             shifted: false,
             entries: Entries::default(),
             lines: Lines::default(),
@@ -154,6 +158,10 @@ impl Core {
         self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
+    pub(crate) fn end_turn(&mut self) {
+        self.steps_left = 0;
+    }
+
     /// When there is something to do without news. A time that has come means that a turn ended with work left.
     pub fn next_deadline(&self) -> Option<Time> {
         if self.startup == Startup::Listing {
@@ -161,6 +169,7 @@ impl Core {
         }
         let busy = self.reconfigured
             || self.startup == Startup::Listed
+            || self.lines.has_outdated()
             || self.shifted
             || !self.entries.dirty.is_empty()
             || !self.reports.urgent_workers.is_empty()
@@ -186,6 +195,7 @@ impl Core {
             self.derive_queues();
             self.begin_era();
             self.spend(self.occupants.len() / 16);
+        } else if self.lines.forget_next() {
         } else if let Some(id) = self.entries.dirty.pop_first() {
             self.reconcile(id);
         } else if self.startup == Startup::Listed {
@@ -220,11 +230,6 @@ impl Core {
     /// All the parts of an attempt, in rank order. There are none unless it is split.
     pub fn parts(&self, key: &Key, attempt: &AttemptId) -> Vec<(AttemptId, Part)> {
         self.entries.get(key).map(|entry| entry.parts_like(attempt)).unwrap_or_default()
-    }
-
-    /// Why the workload under this key waits, as far as that is known.
-    pub fn why(&self, key: &Key) -> Option<&Why> {
-        self.entries.seat(key)?.map_or_else(|aside| aside, |seat| self.lines.group(seat.group).why.as_ref())
     }
 
     /// How often a waiting workload has been tried for admission.

@@ -49,8 +49,8 @@ impl Core {
         let name = &lease.1.cluster_queue;
         let queue = self.queues.get(name).ok_or("the manager has yet to read its queues; try again")?;
         let queue = Queue { has_lease: true, ..queue.clone() };
-        let charges = self.occupants.all().map(|occupant| (&*occupant.charge, occupant.tenure));
-        let quota = QuotaForest::build(&self.catalog, self.leases.active(&self.catalog).chain([lease]), charges);
+        let leases = self.leases.active(&self.catalog).chain([lease]);
+        let quota = QuotaForest::default().rebuilt(&self.catalog, leases, self.occupants.all());
         let shape = Shape {
             queue: name.clone(),
             pod_sets: workload.pod_sets.clone()?,

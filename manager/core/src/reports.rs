@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
 use crate::UsageReport;
 use crate::horizon::Horizon;
 use crate::queues::{Account, Holding, MemberId, PROVISIONING_CHECK, Queue, check_activity};
@@ -19,8 +21,8 @@ const SLOWING: Duration = Duration::from_millis(500);
 /// What has changed since the last reports.
 #[derive(Debug, Default)]
 pub(crate) struct Reports {
-    pub(crate) cluster_queues: BTreeSet<Name>,
-    pub(crate) local_queues: BTreeSet<Key>,
+    pub(crate) cluster_queues: FxHashSet<Name>,
+    pub(crate) local_queues: FxHashSet<Key>,
     pub(crate) workers: BTreeSet<Name>,
     /// Those whose health has changed. They are reported as soon as their entries are up to date.
     pub(crate) urgent_workers: BTreeSet<Name>,
@@ -63,7 +65,7 @@ impl Core {
             Duration::ZERO
         };
         let mut due = std::mem::replace(&mut self.reports, Reports { last: self.now, slack, ..Reports::default() });
-        due.cluster_queues.append(&mut due.overdrawn);
+        due.cluster_queues.extend(std::mem::take(&mut due.overdrawn));
         if due.configuration || due.leases {
             due.cluster_queues.extend(self.queues.keys().cloned());
         }
@@ -81,6 +83,7 @@ impl Core {
         if due.leases {
             reports.extend(self.lease_reports());
         }
+        self.spend(reports.len());
         self.actions.extend(reports.into_iter().map(Action::Report));
         for name in &due.workers {
             self.report_worker(name);

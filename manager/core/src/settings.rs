@@ -12,6 +12,8 @@ pub struct Settings {
     pub retention: Retention,
     /// Whether waiting workloads are told why they wait. No decision depends on that.
     pub explains: bool,
+    /// A search that has weighed more possible victims than this goes on in the next turn.
+    pub victims_per_turn: usize,
 }
 
 impl Default for Settings {
@@ -23,6 +25,7 @@ impl Default for Settings {
             pods_ready: None,
             retention: Retention::default(),
             explains: true,
+            victims_per_turn: 2048,
         }
     }
 }

@@ -91,7 +91,7 @@ impl Company {
         )
     }
 
-    pub(crate) fn hero(&mut self, at: Time) -> Submission {
-        Submission { team: HERO.to_owned(), pods: 4096, gpus: 1, ..self.next_job(at) }
+    pub(crate) fn hero(&mut self, at: Time, pods: u32) -> Submission {
+        Submission { team: HERO.to_owned(), pods, gpus: 1, ..self.next_job(at) }
     }
 }

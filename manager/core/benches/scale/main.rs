@@ -95,12 +95,19 @@ fn measure(regime: Regime, tenths: u32) {
 
     world.tell([Company::lease()]);
     let leasing = world.settle();
-    let hero = company.hero(world.now);
+    let hero = company.hero(world.now, 4096);
     world.submit(hero.clone());
     let taking = world.settle();
     let is_admitted = matches!(world.stage(&hero.key()), Some(Stage::Admitted(_)));
     let victims = if is_admitted { taking.evictions.to_string() } else { "refused".to_owned() };
-    println!(" {:>10.0?} {:>10.0?} {victims:>8}", leasing.longest_turn, taking.longest_turn);
+    print!(" {:>10.0?} {:>10.0?}", leasing.longest_turn, taking.longest_turn);
+
+    // As many as a cluster has GPUs, of which pods that are not ours use some.
+    world.submit(company.hero(world.now, 8000));
+    let mut refusing = world.settle();
+    let (events, bills) = churn(&mut company, &mut world, EVENTS / 10, PATIENCE);
+    refusing += Bill::total(bills);
+    println!(" {:>10.0?} {victims:>8} {:>13.1?}", refusing.longest_turn, Bill::total(bills).time / events);
     // The process is about to end, and freeing a million entries takes seconds.
     std::mem::forget(world);
 }
@@ -117,7 +124,7 @@ fn main() {
     println!("{:<94}Longest turn:", "");
     println!(
         "Regime               Waiting  Running  Bytes  Events   Arrival  Completion   Between   Tries/s  Starts/s  \
-         of events     others  new lease       hero  Victims"
+         of events     others  new lease       hero  vain hero  Victims  Event beside"
     );
     // Each in a process of its own, since memory that an earlier one has freed would hide what the next takes.
     for (regime, tenths) in regimes.iter().flat_map(|regime| sizes.iter().map(move |tenths| (regime, tenths))) {

@@ -41,19 +41,19 @@ struct Earmark {
 
 /// Whom an earmark holds back.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reach {
+pub(super) enum Bounds {
     /// Those that an aged StrictFIFO head must let try, since they may preempt.
     OwnQueue,
     AllQueues,
 }
 
-pub(super) fn reach(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Reach> {
+pub(super) fn bounds(queue: &Queue, shape: &Shape, rank: Rank) -> Option<Bounds> {
     if shape.is_hero {
         None
     } else if queue.policy.backfill || rank.overdue {
-        Some(Reach::AllQueues)
+        Some(Bounds::AllQueues)
     } else {
-        shape.aged_to(rank).filter(|_| queue.is_strict()).map(|_| Reach::OwnQueue)
+        shape.aged_to(rank).filter(|_| queue.is_strict()).map(|_| Bounds::OwnQueue)
     }
 }
 
@@ -82,7 +82,7 @@ impl Core {
                 self.lines.wake(&Wake::Earmarks);
             }
         }
-        if !hopeful || reach(queue, shape, rank).is_none() {
+        if !hopeful || bounds(queue, shape, rank).is_none() {
             return self.drop_earmark(&shape.queue, rank.entry);
         }
         if self.earmarks.0.get(&shape.queue).is_some_and(|earmark| earmark.rank <= rank) {
@@ -122,7 +122,7 @@ impl Core {
     pub(crate) fn review_earmarks(&mut self) {
         for (name, mut earmark) in std::mem::take(&mut self.earmarks.0) {
             let queue = self.queues.get(&name).filter(|queue| queue.activity.active);
-            let queue = queue.filter(|queue| reach(queue, &earmark.shape, earmark.rank).is_some());
+            let queue = queue.filter(|queue| bounds(queue, &earmark.shape, earmark.rank).is_some());
             let loosened = queue.and_then(|queue| self.planner().renew(&mut earmark, queue));
             if loosened != Some(false) {
                 self.lines.wake(&Wake::Earmarks);
@@ -232,7 +232,7 @@ impl<'a> Planner<'a> {
         if head.queue == shape.queue {
             return earmark.rank < rank;
         }
-        let is_head = reach(request.queue, shape, rank) == Some(Reach::AllQueues)
+        let is_head = bounds(request.queue, shape, rank) == Some(Bounds::AllQueues)
             && self.earmarks.0.get(&shape.queue).is_none_or(|own| rank <= own.rank);
         let lends = || {
             let related = self.quota.tree_of(&head.queue) == self.quota.tree_of(&shape.queue);
@@ -246,8 +246,8 @@ impl<'a> Planner<'a> {
     fn at_its_start(&self, earmark: &Earmark) -> Option<(Draw, QuotaView<'a>)> {
         let draw = self.quota.draw(&earmark.shape.queue, &earmark.berth.usage)?;
         let mut then = self.quota.view(Horizon::Soon).with(&draw);
-        for gone in self.awaited(&earmark.berth).filter_map(|occupant| self.quota.draw_of(&occupant.charge)) {
-            then.apply(&gone, -1);
+        for gone in self.awaited(&earmark.berth).filter_map(|occupant| self.quota.held_by(occupant)) {
+            then.apply(gone, -1);
         }
         Some((draw, then))
     }
@@ -269,7 +269,7 @@ impl<'a> Planner<'a> {
             let Some(worker) = self.fleet.registered(cluster) else { continue };
             let mut coming = Overlay::default();
             for placement in self.awaited(berth).filter_map(|occupant| occupant.placement_on(cluster)) {
-                coming.free(&worker.nodes.spread(placement), 1);
+                worker.nodes.vacate(&mut coming, placement);
             }
             let withheld = now.withheld.entry(cluster.clone()).or_default();
             worker.nodes.withhold(withheld, &worker.nodes.spread(placement), &coming);

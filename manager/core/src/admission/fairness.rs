@@ -1,111 +1,123 @@
 //! Under fair sharing, which of the lines that all need to borrow goes first.
 //!
 //! From the queues up, each cohort sends on the contender whose branch would have the lowest share with it. A branch
-//! that cannot win is not looked into, so the groups that are parked there stay parked.
+//! that cannot win is not looked into, and a parked group stays parked unless it wins or does not plainly fit.
 
-use std::cmp::Ordering;
+use std::cell::Cell;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::Planner;
 use super::lines::{GroupId, Precedence, Turn};
-use super::{Gates, Lines, Planner};
+use super::prospects::Placed;
 use crate::horizon::Horizon;
 use crate::queues::{MemberId, QuotaView};
 use crate::{Core, Name, Usage};
 
 struct Contest<'a> {
+    core: &'a Core,
     planner: Planner<'a>,
-    lines: &'a Lines,
-    gates: &'a Gates,
     soon: QuotaView<'a>,
-    bids: FxHashMap<MemberId, (Turn, &'a Name, &'a Usage)>,
     /// The queues that bid, and the cohorts above them.
     bidding: FxHashSet<MemberId>,
+    /// How many parked groups have been planned for.
+    tries: Cell<usize>,
 }
 
-/// A bid, and the quota as it would be with its workload.
-type Contender<'a> = (Turn, QuotaView<'a>);
+struct Contender<'a> {
+    turn: Turn,
+    /// With its workload.
+    view: QuotaView<'a>,
+}
 
 /// The lowest wins. As a bound it may lack a precedence, and is then before every other of its share.
-#[derive(Clone, Copy)]
-struct Standing(f64, Option<Precedence>);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Standing(u64, Option<Precedence>);
 
 impl Standing {
-    fn compare(&self, other: &Self) -> Ordering {
-        self.0.total_cmp(&other.0).then(self.1.cmp(&other.1))
+    fn new(share: f64, precedence: Option<Precedence>) -> Self {
+        // The bits of a float that is not negative are in its order.
+        Self(share.to_bits(), precedence)
     }
 }
 
 impl Core {
-    /// The winner among the bids from the tree of the first.
-    pub(super) fn fairest(&self, first: Turn) -> Turn {
-        self.contest(first, &Gates::default()).ok().flatten().unwrap_or(first)
-    }
-
-    /// A parked group that could change who that is.
-    pub(super) fn fair_rival(&self, first: Turn, gates: &mut Gates) -> Option<GroupId> {
+    /// The winner in the tree of the first bid. `None` if a parked group had to be roused to tell who that is.
+    pub(super) fn fairest(&mut self, first: Turn) -> Option<Turn> {
+        let Some(root) = self.quota.tree_of(&self.lines.group(first.group).shape.queue) else { return Some(first) };
+        let mut gates = std::mem::take(&mut self.gates);
         gates.shut_those_without_nodes(&self.planner());
-        if gates.are_shut() { None } else { self.contest(first, gates).err() }
-    }
-
-    fn contest(&self, first: Turn, gates: &Gates) -> Result<Option<Turn>, GroupId> {
-        let Some(root) = self.quota.tree_of(&self.lines.group(first.group).shape.queue) else { return Ok(None) };
-        let bids: FxHashMap<_, _> = self.lines.bids().filter_map(|bid| Some((self.quota.queue(bid.1)?, bid))).collect();
+        self.gates = gates;
         let mut bidding = FxHashSet::default();
-        for queue in bids.keys() {
-            self.quota.path(*queue).find(|member| !bidding.insert(*member));
+        for queue in self.lines.bidders().filter_map(|name| self.quota.queue(name)) {
+            self.quota.path(queue).find(|member| !bidding.insert(*member));
         }
-        let (planner, soon) = (self.planner(), self.quota.view(Horizon::Soon));
-        let contest = Contest { planner, lines: &self.lines, gates, soon, bids, bidding };
-        Ok(contest.winner(root)?.map(|(turn, _)| turn))
+        let (placed, soon) = (Placed::default(), self.quota.view(Horizon::Soon));
+        let planner = Planner { shortages: Some(&self.gates.shortages), placed: Some(&placed), ..self.planner() };
+        let contest = Contest { core: self, planner, soon, bidding, tries: Cell::new(0) };
+        let winner = contest.winner(root).map(|winner| winner.map(|contender| contender.turn));
+        let (tries, bidders) = (contest.tries.get(), contest.bidding.len());
+        self.tries += tries as u64;
+        self.spend(tries + bidders / 4);
+        let turn = winner.inspect_err(|id| self.lines.rouse(*id)).ok()?.unwrap_or(first);
+        if self.lines.gated(turn.group, false).is_some() {
+            self.lines.rouse(turn.group);
+        }
+        Some(turn)
     }
 }
 
 impl<'a> Contest<'a> {
-    /// Whom a queue or cohort sends on, unless a parked group must be tried to tell.
+    /// Whom a queue or cohort sends on, unless a parked group must have a turn of its own to tell.
     fn winner(&self, member: MemberId) -> Result<Option<Contender<'a>>, GroupId> {
-        let children = self.planner.quota.children(member);
+        let children = self.core.quota.children(member);
         if children.is_empty() {
-            return self.first_in_line(member);
+            return self.core.quota.queues_under(member).next().map_or(Ok(None), |name| self.first_in_line(name));
         }
-        let mut branches: Vec<(Standing, MemberId)> =
-            children.iter().filter_map(|child| Some((self.best_case(*child)?, *child))).collect();
-        branches.sort_by(|one, other| one.0.compare(&other.0));
+        // A branch's share is a bound that costs little. It is tightened when it comes up, unless the branch has a bid.
+        let may_contend = |child: &&MemberId| !self.core.gates.are_shut() || self.bidding.contains(child);
+        let bound =
+            |child: &MemberId| (Standing::new(self.soon.share(*child), None), *child, self.bidding.contains(child));
+        let mut branches: BinaryHeap<_> = children.iter().filter(may_contend).map(bound).map(Reverse).collect();
         let mut best: Option<(Standing, Contender<'a>)> = None;
-        for (bound, child) in branches {
-            let may_win = |standing: Standing| best.as_ref().is_none_or(|(best, _)| standing.compare(best).is_lt());
+        while let Some(Reverse((bound, child, is_tight))) = branches.pop() {
+            let may_win = |standing: Standing| best.as_ref().is_none_or(|(best, _)| standing < *best);
             if !may_win(bound) {
                 break;
-            }
-            let Some((turn, view)) = self.winner(child)? else { continue };
-            let standing = Standing(view.share(child), Some(turn.precedence));
-            if may_win(standing) {
-                best = Some((standing, (turn, view)));
+            } else if !is_tight {
+                branches.extend(self.best_case(child).map(|bound| Reverse((bound, child, true))));
+            } else if let Some(contender) = self.winner(child)? {
+                let standing = Standing::new(contender.view.share(child), Some(contender.turn.precedence));
+                if may_win(standing) {
+                    best = Some((standing, contender));
+                }
             }
         }
         Ok(best.map(|(_, contender)| contender))
     }
 
-    fn first_in_line(&self, queue: MemberId) -> Result<Option<Contender<'a>>, GroupId> {
-        let (quota, bid) = (self.planner.quota, self.bids.get(&queue));
-        let name = quota.queues_under(queue).next().filter(|_| !self.gates.are_shut());
-        let mut parked = name.into_iter().flat_map(|name| self.lines.parked_ahead_of_bid(name));
-        if let Some(id) = parked.find(|id| self.gates.ajar_to(*id, &self.planner).next().is_some()) {
-            return Err(id);
-        }
-        Ok(bid.and_then(|(turn, name, wanted)| Some((*turn, self.soon.clone().with(&quota.draw(name, wanted)?)))))
+    fn first_in_line(&self, queue: &Name) -> Result<Option<Contender<'a>>, GroupId> {
+        let Core { lines, gates, quota, .. } = self.core;
+        let with = |usage: &Usage| Some(self.soon.clone().with(&quota.draw(queue, usage)?));
+        let mut parked = lines.parked_ahead_of_bid(queue).take_while(|_| !gates.are_shut());
+        let Some(id) = parked.find(|id| gates.ajar_to(*id, &self.planner).next().is_some()) else {
+            return Ok(lines.bid_of(queue).and_then(|(turn, wanted)| Some(Contender { turn, view: with(wanted)? })));
+        };
+        self.tries.set(self.tries.get() + 1);
+        let (turn, wanted) =
+            self.core.turn_if_it_fits(id, &self.planner).filter(|(turn, _)| turn.borrowing > 0).ok_or(id)?;
+        Ok(with(&wanted).map(|view| Contender { turn, view }))
     }
 
-    /// No contender from a branch stands better than this. `None` if it has none.
+    /// No parked group of a branch stands better than this. `None` if none of them is at a gate that is ajar.
     fn best_case(&self, branch: MemberId) -> Option<Standing> {
-        if self.bidding.contains(&branch) {
-            return Some(Standing(self.soon.share(branch), None));
-        }
-        let sees_all_use = self.planner.quota.sees_all_use(branch);
+        let sees_all_use = self.core.quota.sees_all_use(branch);
         let standing = |(column, amount, precedence): (_, i128, _)| {
             let more = Some((column, amount.max(0))).filter(|_| sees_all_use);
-            Standing(self.soon.share_with(branch, more), precedence)
+            Standing::new(self.soon.share_with(branch, more), precedence)
         };
-        self.gates.ajar_under(branch).map(standing).min_by(Standing::compare)
+        self.core.gates.ajar_under(branch).map(standing).min()
     }
 }

@@ -5,18 +5,21 @@
 //! A bid goes by how many cohorts up it borrows from, so a group stands there once for its queue and once for each cohort
 //! above. Such a place counts only while that queue or cohort has enough of its own quota left.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Planner;
 use super::lines::{GroupId, Precedence};
 use super::shortages::{Ask, Shortages};
+use crate::Name;
 use crate::fleet::Want;
 use crate::horizon::Horizon;
-use crate::queues::{Column, MemberId, QuotaView};
-use crate::{Charge, Name};
+use crate::queues::{Column, Draw, MemberId, QuotaView};
 
 /// What must hold before a group can fit, or can preempt.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,8 +46,11 @@ struct Crowd {
     gate: Gate,
     under: FxHashMap<Option<MemberId>, BTreeSet<Bid>>,
     /// The first under each member that has enough left.
-    heads: BTreeSet<Bid>,
+    heads: BTreeMap<Bid, Option<MemberId>>,
 }
+
+/// How far a walk through the bids at all open gates has come. Each place is a bid, where it stands, and whether it is a head.
+pub(super) struct Walk(BinaryHeap<Reverse<(Bid, GateId, Option<MemberId>, bool)>>);
 
 /// The gates at which groups stand under one member, by amount, and its unused quota as their heads reflect it.
 #[derive(Debug)]
@@ -71,8 +77,8 @@ pub(crate) struct Gates {
     pub(super) shortages: Shortages,
     /// The gates that are not known to be shut.
     ajar: BTreeSet<GateId>,
-    /// The charges that have been added or taken away since the gates last followed them.
-    pub(super) shifts: Vec<Arc<Charge>>,
+    /// Where quota has been charged or freed since the gates last followed that.
+    pub(super) shifts: FxHashSet<(MemberId, Column)>,
     last_id: u64,
 }
 
@@ -81,10 +87,10 @@ impl Gate {
         self.limit.filter(|(member, least)| unused_in(free, *member, self.column) < *least)
     }
 
-    /// The first of these members whose place counts.
-    fn height(&self, members: &[Option<MemberId>], planner: &Planner<'_>) -> Option<usize> {
+    /// Whether the place under any of these members counts.
+    fn counts_for(&self, members: &[Option<MemberId>], planner: &Planner<'_>) -> bool {
         let view = planner.quota.view(self.horizon());
-        members.iter().position(|member| member.is_none_or(|member| view.unused(member, self.column) >= self.amount))
+        members.iter().rev().any(|member| member.is_none_or(|member| view.unused(member, self.column) >= self.amount))
     }
 
     /// A bid's borrowing leaves out those who are leaving. A right to reclaim that did would wake all who have it at
@@ -104,10 +110,10 @@ impl Gates {
         !self.ajar.is_empty() || !self.shifts.is_empty()
     }
 
-    pub(crate) fn note_shift(&mut self, charge: &Arc<Charge>) {
+    pub(crate) fn note_shift<'d>(&mut self, draws: impl Iterator<Item = &'d Draw>) {
         self.shortages.note_shift();
-        if !self.tickets.is_empty() && self.shifts.last() != Some(charge) {
-            self.shifts.push(charge.clone());
+        if !self.tickets.is_empty() {
+            self.shifts.extend(draws.flat_map(Draw::postings).map(|(member, column, _)| (member, column)));
         }
     }
 
@@ -137,7 +143,7 @@ impl Gates {
                 let (bid, bids) = ((height, precedence, group), crowd.under.entry(*member).or_default());
                 if counts && bids.first().is_none_or(|head| bid < *head) {
                     bids.first().map(|head| crowd.heads.remove(head));
-                    crowd.heads.insert(bid);
+                    crowd.heads.insert(bid, *member);
                 }
                 bids.insert(bid);
             }
@@ -153,8 +159,8 @@ impl Gates {
             for (height, member) in members.into_iter().enumerate() {
                 let (bid, Some(bids)) = ((height, precedence, group), crowd.under.get_mut(&member)) else { continue };
                 bids.remove(&bid);
-                if crowd.heads.remove(&bid) {
-                    crowd.heads.extend(bids.first());
+                if crowd.heads.remove(&bid).is_some() {
+                    crowd.heads.extend(bids.first().map(|next| (*next, member)));
                 }
                 if bids.is_empty() {
                     crowd.under.remove(&member);
@@ -203,7 +209,7 @@ impl Gates {
                     let Some(crowd) = self.crowds.get_mut(id) else { continue };
                     let Some(head) = crowd.under.get(&Some(member)).and_then(BTreeSet::first) else { continue };
                     if unused > before {
-                        crowd.heads.insert(*head);
+                        crowd.heads.insert(*head, Some(member));
                         self.ajar.insert(*id);
                     } else {
                         crowd.heads.remove(head);
@@ -213,38 +219,52 @@ impl Gates {
         }
     }
 
-    /// The best bid at any open gate, if it is `wanted`.
-    pub(super) fn best(&mut self, planner: &Planner<'_>, wanted: impl Fn(Bid) -> bool) -> Option<Bid> {
-        if self.ajar.is_empty() {
-            return None;
-        }
-        let free = planner.limits(Horizon::Now).quota;
-        let mut heads = Vec::new();
+    /// Shuts the gates that lack quota, and begins a walk through the bids at the others.
+    pub(super) fn walk(&mut self, planner: &Planner<'_>) -> Walk {
+        let (free, mut heads) = (planner.limits(Horizon::Now).quota, BinaryHeap::new());
         self.ajar.retain(|id| {
             let Some(Crowd { gate, heads: own, .. }) = self.crowds.get(id) else { return false };
             let unmet = gate.unmet_limit(&free);
             if let Some((member, least)) = unmet {
                 self.limited.entry((member, gate.column)).or_default().insert((least, *id));
             }
-            let head = own.first().filter(|_| unmet.is_none());
-            heads.extend(head.map(|bid| (*bid, *id)));
+            let head = own.first_key_value().filter(|_| unmet.is_none());
+            heads.extend(head.map(|(bid, member)| Reverse((*bid, *id, *member, true))));
             head.is_some()
         });
-        heads.sort_unstable();
-        let mut candidates = heads.into_iter().take_while(|(bid, _)| wanted(*bid));
-        candidates.find(|(_, id)| self.has_nodes(*id, planner)).map(|(bid, _)| bid)
+        Walk(heads)
     }
 
-    /// Whether a group stands at an open gate. It follows [`Self::best`], which has shut those that lack quota.
+    /// The next best bid at any open gate, if it is `wanted`. A group comes up once for each place of its that counts.
+    pub(super) fn next_bid(
+        &mut self,
+        walk: &mut Walk,
+        planner: &Planner<'_>,
+        wanted: impl Fn(Bid) -> bool,
+    ) -> Option<Bid> {
+        loop {
+            let Reverse((bid, id, member, is_head)) = walk.0.pop().filter(|Reverse((bid, ..))| wanted(*bid))?;
+            if self.ajar.contains(&id) && self.has_nodes(id, planner) {
+                let (crowd, after) = (self.crowds.get(&id)?, (Bound::Excluded(bid), Bound::Unbounded));
+                let head = is_head.then(|| crowd.heads.range(after).next()).flatten();
+                walk.0.extend(head.map(|(head, member)| Reverse((*head, id, *member, true))));
+                let behind = crowd.under.get(&member).and_then(|bids| bids.range(after).next());
+                walk.0.extend(behind.map(|behind| Reverse((*behind, id, member, false))));
+                return Some(bid);
+            }
+        }
+    }
+
+    /// Whether a group stands at an open gate. It follows [`Self::walk`], which has shut those that lack quota.
     pub(super) fn lets_pass(&mut self, group: GroupId, planner: &Planner<'_>) -> bool {
-        let gates: Vec<GateId> = self.ajar_to(group, planner).collect();
+        let gates: SmallVec<[GateId; 2]> = self.ajar_to(group, planner).collect();
         gates.into_iter().any(|id| self.has_nodes(id, planner))
     }
 
     /// The gates that are not known to be shut, and at which a group has a place that counts.
     pub(super) fn ajar_to(&self, group: GroupId, planner: &Planner<'_>) -> impl Iterator<Item = GateId> {
         let counts = |ticket: &&Ticket| {
-            self.crowds.get(&ticket.gate).is_some_and(|crowd| crowd.gate.height(&ticket.members, planner).is_some())
+            self.crowds.get(&ticket.gate).is_some_and(|crowd| crowd.gate.counts_for(&ticket.members, planner))
         };
         let tickets = self.tickets.get(&group).into_iter().flatten().filter(|ticket| self.ajar.contains(&ticket.gate));
         tickets.filter(counts).map(|ticket| ticket.gate)
@@ -266,14 +286,14 @@ impl Gates {
         }
     }
 
-    /// The least that a group with these stands would borrow now. `None` if all its gates are shut.
-    pub(super) fn least_borrowing(&mut self, stands: &[Stand], planner: &Planner<'_>) -> Option<usize> {
+    /// Whether a group with these stands would find one of its gates open now.
+    pub(super) fn admit(&mut self, stands: &[Stand], planner: &Planner<'_>) -> bool {
         let free = planner.limits(Horizon::Now).quota;
-        let height = |(gate, members): &Stand| {
-            let height = gate.height(members, planner).filter(|_| gate.unmet_limit(&free).is_none())?;
-            gate.nodes.as_ref().is_none_or(|ask| self.shortages.is_over(ask, None, planner)).then_some(height)
-        };
-        stands.iter().filter_map(height).min()
+        stands.iter().any(|(gate, members)| {
+            gate.counts_for(members, planner)
+                && gate.unmet_limit(&free).is_none()
+                && gate.nodes.as_ref().is_none_or(|ask| self.shortages.is_over(ask, None, planner))
+        })
     }
 
     pub(super) fn are_shut(&self) -> bool {

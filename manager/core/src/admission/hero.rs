@@ -2,6 +2,7 @@
 
 use super::planner::Notes;
 use super::{Limits, Plan, Planner, Request};
+use crate::fleet::Place;
 use crate::horizon::Horizon;
 use crate::queues::Lease;
 
@@ -24,29 +25,48 @@ impl<'a> Planner<'a> {
         }
         // What stands in its way now is no news, as it could evict that.
         notes.obstacles.clear();
+        // A hunt would go through every donor's workloads in one turn to find out that the quota is not to be had.
+        let lacks_quota = || {
+            let (limits, anywhere) =
+                (self.without_victims(request, lease, false), |_: &_, _: &mut _| Some(Place::new()));
+            self.first_choice(request, &limits, &mut Notes::default(), anywhere).is_none()
+        };
+        let resumed = self.survey.filter(|survey| survey.is_resumed());
+        let may_succeed = resumed.map_or_else(|| !lacks_quota(), |survey| !survey.is_fruitless());
+        let plan = may_succeed.then(|| self.preempt(request, None, notes)).flatten();
+        if plan.is_none() && !self.is_cut_short() {
+            // Each of the two is enough for a turn. With fewer pods it may succeed yet.
+            match resumed.filter(|_| may_succeed && request.flexible().is_none()) {
+                Some(survey) => survey.give_up(),
+                None => self.note_why_nobody_is_evicted(request, lease, notes),
+            }
+        }
+        plan
+    }
+
+    fn note_why_nobody_is_evicted(&self, request: &Request<'a>, lease: &Lease, notes: &mut Notes) {
         notes.candidates = Some(self.occupants.len());
-        if self.fit(request, &self.without_victims(request, lease), notes).is_none() {
+        if self.fit(request, &self.without_victims(request, lease, true), notes).is_none() {
             if let Some(first) = notes.obstacles.first_mut() {
                 *first =
                     format!("it evicts nobody, since it would not fit even with all gone that it may evict: {first}");
             }
-            return None;
+            return;
         }
         let is_opening =
             request.queue.dispatch.is_some() && self.sites(request, &[]).iter().any(|site| site.is_about_to_open());
         let why = if is_opening { "it evicts nobody until each of its workers has answered" } else { TOO_MANY };
         notes.obstacles = vec![why.to_owned()];
-        self.preempt(request, None, notes)
     }
 
-    /// The quota and the room if every possible victim were gone.
-    fn without_victims(&self, request: &Request<'_>, lease: &Lease) -> Limits<'_> {
+    /// The quota, and if asked the room, if every possible victim were gone.
+    fn without_victims(&self, request: &Request<'_>, lease: &Lease, with_room: bool) -> Limits<'_> {
         let mut limits = self.limits(Horizon::Soon);
         for (victim, draw, frees_room) in self.possible_victims(request, lease) {
-            limits.quota.iter_mut().for_each(|view| view.apply(&draw, -1));
-            for (cluster, placement) in victim.place.iter().filter(|_| frees_room) {
+            limits.quota.iter_mut().for_each(|view| view.apply(draw, -1));
+            for (cluster, placement) in victim.place.iter().filter(|_| frees_room && with_room) {
                 let Some(worker) = self.fleet.registered(cluster) else { continue };
-                limits.withheld.entry(cluster.clone()).or_default().free(&worker.nodes.spread(placement), 1);
+                worker.nodes.vacate(limits.withheld.entry(cluster.clone()).or_default(), placement);
             }
         }
         limits

@@ -62,8 +62,15 @@ pub(crate) struct Blocked {
     /// Others may pass it under StrictFIFO too: workers refuse the job itself, so waiting would not help it.
     pub(crate) passable: bool,
     pub(super) retry: Retry,
-    /// How many clusters and possible victims were looked at.
-    pub(super) effort: usize,
+    /// How many of these were looked at.
+    pub(super) clusters: usize,
+    pub(super) candidates: usize,
+}
+
+impl Blocked {
+    pub(super) fn effort(&self) -> usize {
+        self.clusters + self.candidates
+    }
 }
 
 #[derive(Debug)]
@@ -133,6 +140,8 @@ pub(crate) struct Lines {
     news: BTreeSet<(Time, GroupId)>,
     /// Groups whose places at the gates are out of date.
     to_regate: BTreeSet<GroupId>,
+    /// Groups of which what is known goes back to an earlier configuration.
+    outdated: Vec<GroupId>,
     rota: Rota,
     next_group: u64,
 }
@@ -225,18 +234,20 @@ impl Lines {
     pub(crate) fn defer(&mut self, turn: Turn, borrowing: usize, wanted: Usage) -> Turn {
         let Some(line) = self.by_queue.get_mut(&self.groups[&turn.group].shape.queue) else { return turn };
         let bid = Turn { borrowing, ..turn };
-        self.turns.remove(&turn);
+        line.turn.map(|old| self.turns.remove(&old));
         self.turns.insert(bid);
         (line.turn, line.wanted) = (Some(bid), wanted);
         bid
     }
 
-    /// Every bid, with its queue and what it was found to want when it was deferred.
-    pub(crate) fn bids(&self) -> impl Iterator<Item = (Turn, &Name, &Usage)> {
-        self.turns.iter().filter_map(|turn| {
-            let queue = &self.groups[&turn.group].shape.queue;
-            Some((*turn, queue, &self.by_queue.get(queue)?.wanted))
-        })
+    /// The queues that make a bid.
+    pub(super) fn bidders(&self) -> impl Iterator<Item = &Name> {
+        self.turns.iter().map(|turn| &self.groups[&turn.group].shape.queue)
+    }
+
+    /// With what it was found to want when it was deferred.
+    pub(super) fn bid_of(&self, queue: &Name) -> Option<(Turn, &Usage)> {
+        self.by_queue.get(queue).and_then(|line| Some((line.turn?, &line.wanted)))
     }
 
     pub(crate) fn park(&mut self, id: GroupId, mut blocked: Blocked, feasible: bool) {
@@ -247,6 +258,33 @@ impl Lines {
             group.sieves.extend(new);
             (group.parked, group.feasible, group.roused) = (Some(blocked), feasible, false);
         });
+    }
+
+    /// Readies a group for parking whose search for victims was costly, and began after so many changes.
+    pub(super) fn pace(&mut self, blocked: &mut Blocked, after: u64, now: Time) {
+        if matches!(blocked.retry, Retry::InTurn { .. }) {
+            blocked.retry = Retry::InTurn { after };
+        } else {
+            (blocked.retry, blocked.wakes, blocked.wants) = (Retry::Sparingly { after }, Vec::new(), Vec::new());
+            self.rota.rest_after(now, blocked.effort());
+        }
+    }
+
+    /// How often something has happened that could give a group victims.
+    pub(super) fn changes(&self) -> u64 {
+        self.rota.changes()
+    }
+
+    /// Whether a parked group would make its line's bid if it were roused, being ahead of the bid that it has.
+    pub(super) fn would_bid(&self, id: GroupId) -> bool {
+        let line = self.by_queue.get(&self.groups[&id].shape.queue);
+        line.is_some_and(|line| !line.strict || line.blocking.first().is_some_and(|(_, first)| *first == id))
+    }
+
+    /// The bid that a group would make.
+    pub(super) fn turn_of(&self, group: GroupId, borrowing: usize) -> Option<Turn> {
+        let Group { shape, members, .. } = self.groups.get(&group)?;
+        members.first().map(|rank| Turn { borrowing, precedence: shape.precedence(*rank), rank: *rank, group })
     }
 
     pub(super) fn rouse(&mut self, id: GroupId) {
@@ -287,11 +325,15 @@ impl Lines {
     /// that none evicts for a place which an earlier one would take from it.
     pub(crate) fn retry_next(&mut self, now: Time) -> bool {
         let Some((id, _)) = self.rota.next().filter(|(_, at)| *at <= now) else { return false };
+        if matches!(self.groups[&id].retry(), Retry::Sparingly { .. }) {
+            self.edit(id, |group| group.parked = None);
+            return true;
+        }
         let line = self.by_queue.get(&self.groups[&id].shape.queue);
         let parked = line.into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
         let is_in_turn = |id: &GroupId| matches!(self.groups[id].retry(), Retry::InTurn { .. });
         let ids: BTreeSet<GroupId> = parked.filter(is_in_turn).chain([id]).collect();
-        self.rota.begin_turn(now, ids.iter().filter_map(|id| Some(self.groups[id].parked.as_ref()?.effort)));
+        self.rota.begin_turn(now, ids.iter().filter_map(|id| Some(self.groups[id].parked.as_ref()?.effort())));
         for id in ids {
             self.edit(id, |group| group.parked = None);
         }
@@ -303,6 +345,10 @@ impl Lines {
         let parked = self.by_queue.get(queue).into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
         let is_concerned = |group: &Group| group.gated_head().is_some() && is_concerned(&group.shape);
         self.to_regate.extend(parked.filter(|id| self.groups.get(id).is_some_and(is_concerned)));
+    }
+
+    pub(super) fn has_any_to_regate(&self) -> bool {
+        !self.to_regate.is_empty()
     }
 
     pub(super) fn next_to_regate(&mut self) -> Option<GroupId> {
@@ -362,23 +408,22 @@ impl Lines {
         }
     }
 
-    /// The gates are to be cleared along with it.
+    /// The gates are to be cleared along with it, and nobody is to be tried until [`Self::forget_next`] is through.
     pub(crate) fn wake_all(&mut self) {
-        // What `edit` would do, in bulk, since no turn can end halfway through this.
-        self.sleepers.clear();
-        self.to_regate.clear();
-        self.rota = Rota::default();
-        self.by_queue.values_mut().for_each(|line| line.blocking.clear());
-        for (id, group) in &mut self.groups {
-            (group.parked, group.feasible, group.sieves, group.roused) = Default::default();
-            if let Some((line, head)) = self.by_queue.get_mut(&group.shape.queue).zip(group.members.first()) {
-                line.awake.insert((*head, *id));
-                line.untold.insert(*id);
-            }
-        }
-        for queue in self.by_queue.keys().cloned().collect::<Vec<Name>>() {
-            self.bid(&queue);
-        }
+        self.outdated = self.groups.keys().copied().collect();
+        self.rota.resume();
+    }
+
+    pub(crate) fn has_outdated(&self) -> bool {
+        !self.outdated.is_empty()
+    }
+
+    /// Forgets all that is known of one more group, and says whether there was one.
+    pub(crate) fn forget_next(&mut self) -> bool {
+        let Some(id) = self.outdated.pop() else { return false };
+        self.edit(id, |group| (group.parked, group.feasible, group.sieves) = Default::default());
+        self.to_regate.remove(&id);
+        true
     }
 
     pub(crate) fn next_news(&self) -> Option<Time> {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::flavors::uncovered;
 use super::lines::Blocked;
 use super::pacing::Retry;
-use super::prospects::{Gated, Prospect};
+use super::prospects::{Placed, Prospect};
 use super::shortages::{Ask, Shortages};
 use super::{Choice, Earmarks, Limits, Rank, Shape, Wake};
 use crate::fleet::{Fleet, Place, Sieve, Want};
 use crate::horizon::Horizon;
-use crate::preemption::{Claims, Condemned, Occupants};
+use crate::preemption::{Claims, Condemned, Occupants, Survey};
 use crate::queues::{Catalog, Queue, QuotaForest, TreeId};
 use crate::text::clipped;
 use crate::{Amounts, Debits, FairSharing, Name, Reclaim, Time, WaitKind, Why};
@@ -43,6 +43,10 @@ pub(crate) struct Planner<'a> {
     pub(crate) earmarks: &'a Earmarks,
     /// Without them every search is made afresh.
     pub(crate) shortages: Option<&'a Shortages>,
+    /// Where it is only asked whether workloads would fit: the nodes that have been found for others.
+    pub(crate) placed: Option<&'a Placed>,
+    /// Without one a search for victims runs to its end.
+    pub(crate) survey: Option<&'a Survey>,
     /// What a group gets that finds no victims, and for which no gate can tell when it would.
     pub(crate) retry: Retry,
     pub(crate) fair_sharing: Option<FairSharing>,
@@ -84,10 +88,6 @@ impl Notes {
         self.wake_on(wake);
     }
 
-    pub(super) fn want(&mut self, wants: impl IntoIterator<Item = Want>) {
-        self.wants.extend(wants);
-    }
-
     /// Adds what a search for nodes has met.
     pub(super) fn absorb(&mut self, other: Self) {
         other.obstacles.into_iter().for_each(|obstacle| self.note(obstacle));
@@ -109,12 +109,12 @@ impl Notes {
         }
         let anywhere =
             |cluster: &Name| Want { cluster: cluster.clone(), sieve: None, requests: Amounts::new(), short: 1 };
-        self.want(request.clusters().iter().filter(|_| lacks_quota).map(anywhere));
+        self.wants.extend(request.clusters().iter().filter(|_| lacks_quota).map(anywhere));
     }
 
     /// Leaves freed quota and room to the gates, or else is woken by them.
-    fn settle_wakes(&mut self, gated: Option<Gated>, tree: Option<TreeId>) {
-        if let Some(Gated { retry }) = gated {
+    fn settle_wakes(&mut self, gated: Option<Retry>, tree: Option<TreeId>) {
+        if let Some(retry) = gated {
             self.wants.clear();
             self.wakes.retain(|wake| !matches!(wake, Wake::Quota(_)));
             let tree = tree.filter(|_| retry == Retry::Promptly);
@@ -166,7 +166,7 @@ impl<'a> Request<'a> {
     }
 
     /// The pod set that can do with fewer pods, and with how few. Slices stay whole.
-    fn flexible(&self) -> Option<(usize, u32)> {
+    pub(super) fn flexible(&self) -> Option<(usize, u32)> {
         self.shape.pod_sets.iter().enumerate().find_map(|(at, set)| {
             let fewest = set.min_count?.checked_next_multiple_of(set.topology.step())?;
             (1..set.count).contains(&fewest).then_some((at, fewest))
@@ -201,7 +201,7 @@ impl<'a> Planner<'a> {
         }
         let never = |obstacles: &str, sieves| {
             let why = wait(WaitKind::Pending, &format!("Never fits: {obstacles}"));
-            (Blocked { why, sieves, effort: request.clusters().len(), ..Blocked::default() }.into(), false)
+            (Blocked { why, sieves, clusters: request.clusters().len(), ..Blocked::default() }.into(), false)
         };
         if let Some(obstacle) = uncovered(shape, queue) {
             return Err(never(&obstacle, Vec::new()));
@@ -221,7 +221,7 @@ impl<'a> Planner<'a> {
         if let Some(shortages) = self.shortages.filter(|_| gated.is_none()) {
             notes.wants.extend(notes.recalled.iter().flat_map(|ask| shortages.wants_of(ask)));
         }
-        let mut retry = gated.map_or(Retry::Needless, |gated| gated.retry);
+        let mut retry = gated.unwrap_or_default();
         if gated.is_none() && self.may_preempt(shape) {
             retry = Retry::Promptly;
             notes.await_victims(request, tree, shape.is_hero || self.faces_overstayers(shape));
@@ -237,11 +237,9 @@ impl<'a> Planner<'a> {
         let message = format!("Not now: {obstacles}{}", notice.map(|notice| format!(". {notice}")).unwrap_or_default());
         let why = wait(WaitKind::Pending, &message).filter(|_| !notes.undecided);
         let Notes { wakes, wants, prospects, sieves, worth_waiting, candidates, .. } = notes;
-        let effort = request.clusters().len() + candidates.unwrap_or(0);
-        Err((
-            Blocked { why, wakes, wants, prospects, sieves, passable: !worth_waiting, retry, effort }.into(),
-            feasible,
-        ))
+        let (clusters, candidates) = (request.clusters().len(), candidates.unwrap_or(0));
+        let passable = !worth_waiting;
+        Err((Blocked { why, wakes, wants, prospects, sieves, passable, retry, clusters, candidates }.into(), feasible))
     }
 
     /// How many pods of a workload's only pod set would fit an idle fleet, if any would.
@@ -271,11 +269,21 @@ impl<'a> Planner<'a> {
             self.plan_hero(request, lease, &mut notes)
         } else if let Some(fit) = self.fit_or_grow(request, &self.limits(Horizon::Now), &mut notes) {
             notes.is_intricate = true;
-            self.past_earmarks(request, fit, &mut notes).map(|fit| self.or_by_preemption(request, fit))
+            self.beyond_fitting(request, fit, &mut notes)
         } else {
             self.preempt(request, None, &mut notes)
         };
         plan.ok_or_else(|| notes.into())
+    }
+
+    /// What [`Self::plan`] would give a workload that is no hero, if all its pods fit as things are.
+    pub(super) fn plan_if_it_fits(&self, request: &Request<'a>) -> Option<Plan> {
+        let notes = &mut Notes::default();
+        self.beyond_fitting(request, self.fit(request, &self.limits(Horizon::Now), notes)?, notes)
+    }
+
+    fn beyond_fitting(&self, request: &Request<'a>, fit: Plan, notes: &mut Notes) -> Option<Plan> {
+        self.past_earmarks(request, fit, notes).map(|fit| self.or_by_preemption(request, fit))
     }
 
     fn may_preempt(&self, shape: &Shape) -> bool {

@@ -1,6 +1,9 @@
 //! Turns what a failed search has met into gates, of which one must open before the search can end otherwise.
 
+use std::cell::RefCell;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::gates::{Gate, Stand, unused_in};
 use super::pacing::Retry;
@@ -30,11 +33,8 @@ pub(crate) struct Prospect {
     counts_victims: bool,
 }
 
-/// A group that is left to the gates. One that retries promptly is also woken when the borrowers of its tree change.
-#[derive(Clone, Copy)]
-pub(super) struct Gated {
-    pub(super) retry: Retry,
-}
+/// Nodes that have been found, for as long as nothing changes.
+pub(crate) type Placed = RefCell<FxHashMap<Arc<Ask>, Place>>;
 
 /// Whether a group that has to wait may reclaim already.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,6 +90,9 @@ impl<'a> Planner<'a> {
             notes.is_intricate = true;
             return self.pick_site(request, &choice.grants, limits, notes);
         };
+        if let Some(place) = self.placed.and_then(|placed| placed.borrow().get(&ask).cloned()) {
+            return Some(place);
+        }
         let (known, mut own) = (self.shortages.and_then(|all| all.recall(&ask)), Notes::default());
         let finding = if let Some(known) = known {
             (own.obstacles, own.sieves, own.worth_waiting) = (known.obstacles, known.sieves, true);
@@ -97,6 +100,7 @@ impl<'a> Planner<'a> {
             None
         } else if let Some(place) = self.pick_site(request, &choice.grants, limits, &mut own) {
             notes.sieves.append(&mut own.sieves);
+            self.placed.map(|placed| placed.borrow_mut().insert(ask, place.clone()));
             return Some(place);
         } else {
             Some(Finding { obstacles: own.obstacles.clone(), sieves: own.sieves.clone(), wants: own.wants.clone() })
@@ -108,23 +112,24 @@ impl<'a> Planner<'a> {
     }
 
     /// `None` unless gates can stand for all that would help it, or all but a search for victims that waits its turn.
-    pub(super) fn gate(&self, request: &Request<'_>, notes: &mut Notes) -> Option<Gated> {
+    /// A group that retries promptly is also woken when the borrowers of its tree change.
+    pub(super) fn gate(&self, request: &Request<'_>, notes: &mut Notes) -> Option<Retry> {
         let shape = request.shape;
         let is_special = shape.is_hero
             || shape.brings.is_some()
             || self.faces_overstayers(shape)
-            || earmarks::reach(request.queue, shape, request.rank).is_some();
+            || earmarks::bounds(request.queue, shape, request.rank).is_some();
         if is_special || notes.is_intricate || notes.undecided || !notes.worth_waiting || notes.prospects.is_empty() {
             return None;
         }
         let evicts_while_borrowing =
             request.reclaims() && (self.fair_sharing.is_some() || request.borrows_up_to().is_some());
-        match self.shut_gates(request, notes).filter(|_| !evicts_while_borrowing) {
-            Some(Entitlement::None) => Some(Gated { retry: Retry::Needless }),
-            Some(Entitlement::AwaitsBorrowers) => Some(Gated { retry: self.retry }),
+        match (!evicts_while_borrowing).then(|| self.shut_gates(request, notes)).flatten() {
+            Some(Entitlement::None) => Some(Retry::Needless),
+            Some(Entitlement::AwaitsBorrowers) => Some(self.retry),
             Some(Entitlement::InVain) | None if shape.may_preempt && self.retry != Retry::Promptly => {
                 notes.prospects.iter_mut().for_each(|prospect| prospect.counts_victims = false);
-                self.shut_gates(request, notes).map(|_| Gated { retry: self.retry })
+                self.shut_gates(request, notes).map(|_| self.retry)
             }
             Some(Entitlement::InVain) | None => None,
         }

@@ -182,7 +182,7 @@ impl<'a> Planner<'a> {
                     let too_small =
                         splits.is_none() && !request.shape.caveats.is_empty() && idle().try_place(&wishes).is_none();
                     notes.worth_waiting |= !too_small;
-                    notes.want(obstacle.wants(site.name, &wishes, splits.is_some()));
+                    notes.wants.extend(obstacle.wants(site.name, &wishes, splits.is_some()));
                     match site.lessons().failed_nodes.as_slice() {
                         failed if too_small || failed.is_empty() => obstacle.message,
                         failed => format!(

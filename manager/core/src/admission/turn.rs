@@ -2,7 +2,9 @@
 
 use super::lines::{Blocked, Turn};
 use super::pacing::Retry;
+use super::rousing::Roused;
 use super::{Plan, Planner, Request, Wake};
+use crate::preemption::Survey;
 use crate::{Core, WaitKind, Why};
 
 impl Core {
@@ -15,6 +17,8 @@ impl Core {
             claims: &self.claims,
             earmarks: &self.earmarks,
             shortages: None,
+            placed: None,
+            survey: None,
             retry: Retry::Promptly,
             fair_sharing: self.settings.fair_sharing,
             now: self.now,
@@ -23,33 +27,48 @@ impl Core {
 
     /// Says whether there was anyone to try.
     pub(crate) fn admit_next(&mut self) -> bool {
-        if self.rouse_next() {
-            return true;
+        let goes_by_share = self.settings.fair_sharing.is_some();
+        let turn = match (self.rouse_next(), self.lines.next()) {
+            // Its share is not known until it has been tried.
+            (Some(Roused::Winner(turn)), _) if goes_by_share => Some(Turn { borrowing: 0, ..turn }),
+            (Some(Roused::Winner(turn)), _) => Some(turn),
+            (Some(Roused::Others), _) => None,
+            (None, Some(first)) if self.forgoes_its_turn(first) => None,
+            (None, Some(first)) if first.borrowing > 0 && goes_by_share => {
+                self.fairest(first).filter(|turn| *turn == first || !self.forgoes_its_turn(*turn))
+            }
+            (None, Some(first)) => Some(first),
+            (None, None) => return false,
+        };
+        if let Some(turn) = turn {
+            self.give_turn(turn);
         }
-        let Some(first) = self.lines.next() else { return false };
-        if self.forgoes_its_turn(first) {
-            return true;
-        }
-        let turn =
-            if first.borrowing > 0 && self.settings.fair_sharing.is_some() { self.fairest(first) } else { first };
-        if turn != first && self.forgoes_its_turn(turn) {
-            return true;
-        }
+        true
+    }
+
+    fn give_turn(&mut self, turn: Turn) {
         let group = self.lines.group(turn.group);
         let (shape, feasible) = (group.shape.clone(), group.feasible);
+        let survey = match self.survey.take_if(|(entry, _)| *entry == turn.rank.entry) {
+            Some((_, unfinished)) => unfinished.resumed(),
+            None => Survey::new(self.settings.victims_per_turn, self.lines.changes()),
+        };
         let plan = self.without_stake_of(shape.brings.as_ref().map(|_| turn.rank.entry), |core| {
             let request = Request::new(&shape, core.queues.get(&shape.queue)?, turn.rank);
             let (shortages, retry) = (Some(&core.gates.shortages), core.lines.retry_on_offer());
-            Some(Planner { shortages, retry, ..core.planner() }.plan(&request, feasible))
+            Some(Planner { shortages, retry, survey: Some(&survey), ..core.planner() }.plan(&request, feasible))
         });
         let Some(plan) = plan else {
-            self.lines.park(turn.group, Blocked::default(), false);
-            return true;
+            return self.lines.park(turn.group, Blocked::default(), false);
         };
+        if survey.is_cut_short() {
+            self.survey = Some((turn.rank.entry, survey));
+            return self.end_turn();
+        }
         self.tries += 1;
         let effort = match &plan {
             Ok(plan) => self.fleet.workers.len() + plan.victims.as_ref().map_or(0, |_| self.occupants.len()),
-            Err((blocked, _)) => blocked.effort,
+            Err((blocked, _)) => blocked.effort(),
         };
         self.spend(effort / 4);
         match plan {
@@ -57,6 +76,11 @@ impl Core {
                 for prospect in &mut blocked.prospects {
                     let finding = prospect.finding.take();
                     prospect.nodes = prospect.nodes.take().map(|ask| self.gates.shortages.record(ask, finding));
+                }
+                blocked.candidates += survey.effort();
+                // Ratings from earlier turns may have missed a change, which is thus made up for.
+                if survey.is_resumed() || blocked.candidates > self.settings.victims_per_turn {
+                    self.lines.pace(&mut blocked, survey.began_after, self.now);
                 }
                 self.earmark(&shape, turn.rank, feasible, blocked.passable);
                 self.lines.park(turn.group, *blocked, feasible);
@@ -75,7 +99,6 @@ impl Core {
                 }
             }
         }
-        true
     }
 
     /// A bid that turns out to borrow lets those go first that need not, or that have a lower share.
@@ -84,10 +107,9 @@ impl Core {
             return false;
         }
         let bid = self.lines.defer(turn, plan.borrowing, plan.choice.usage.clone());
-        let is_beaten = match self.settings.fair_sharing {
-            Some(_) => self.lines.bids().nth(1).is_some(),
-            None => self.lines.next() != Some(bid),
-        };
-        is_beaten || self.rouse_next()
+        match self.settings.fair_sharing {
+            Some(_) => self.lines.bidders().nth(1).is_some() || self.rouse_next().is_some() || !self.gates.are_shut(),
+            None => self.lines.next() != Some(bid) || self.rouse_next().is_some(),
+        }
     }
 }

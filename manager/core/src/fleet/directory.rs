@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::layout::Layout;
 use super::nodes::Node;
 use super::order::Order;
-use super::packing::Packing;
+use super::packing::{PackedBy, Packing};
 use super::wish::Sieve;
 use crate::Name;
 
@@ -67,7 +67,7 @@ impl Directory {
         self.pages[page].layout.clone()
     }
 
-    pub(super) fn packing(&mut self, all: &[Node], sieve: &Arc<Sieve>, key: (usize, bool)) -> &Packing {
+    pub(super) fn packing(&mut self, all: &[Node], sieve: &Arc<Sieve>, key: PackedBy) -> &Packing {
         let page = self.page(all, sieve);
         let Page { layout, packings } = &mut self.pages[page];
         let at = packings.iter().position(|(packing, _)| packing.key == key).unwrap_or_else(|| {

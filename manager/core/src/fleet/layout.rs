@@ -24,7 +24,7 @@ pub(super) struct Layout {
 }
 
 /// The domain of one depth around a node, in whichever layout. The default is the whole cluster.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Scope {
     pub(super) depth: usize,
     pub(super) node: usize,

@@ -32,6 +32,7 @@ pub(crate) use wish::{Sieve, Want, Wish, key_resource};
 use self::arrivals::Arrivals;
 use self::silence::{Hearing, Silence};
 use crate::lifecycle::EntryId;
+use crate::sorted::Sorted;
 use crate::{Activity, KindRef, Labels, Name, Placement, Time};
 
 /// Where a workload's pods are: on no worker, on one, or on one for each part of a split gang, in rank order.
@@ -43,7 +44,7 @@ const SHIM_SILENT: &str = "ShimSilent";
 #[derive(Debug, Default)]
 pub(crate) struct Fleet {
     /// Also holds workers that are not registered, for as long as an attempt names them.
-    pub(crate) workers: BTreeMap<Name, Worker>,
+    pub(crate) workers: Sorted<Name, Worker>,
     hearing: Hearing,
 }
 
@@ -61,7 +62,7 @@ impl Fleet {
     }
 
     pub(crate) fn worker_mut(&mut self, name: &Name) -> &mut Worker {
-        self.workers.entry(name.clone()).or_default()
+        self.workers.get_or_default(name)
     }
 
     pub(crate) fn forget_if_unused(&mut self, name: &str) {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::directory::Directory;
 use super::layout::Layout;
@@ -43,9 +44,9 @@ pub(super) struct Node {
     pub(super) is_kept: bool,
 }
 
-/// Amounts by the position of their resource. Positions past the end are zero.
+/// Amounts by the position of their resource. Positions past the end are zero. Few workers have more than six resources.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Vector(Vec<i128>);
+pub(crate) struct Vector(SmallVec<[i128; 6]>);
 
 impl Vector {
     pub(super) fn get(&self, position: usize) -> i128 {

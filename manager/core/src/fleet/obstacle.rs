@@ -17,15 +17,19 @@ pub(crate) struct Obstacle {
 
 impl Obstacle {
     pub(crate) fn wants(&self, cluster: &Name, wishes: &[Wish<'_>], splits: bool) -> Vec<Want> {
-        // Room for one pod can complete a slice or a split gang, or let one pod set make way for another.
-        let want = |wish: &Wish<'_>| Want {
-            cluster: cluster.clone(),
-            sieve: Some(wish.sieve.clone()),
-            requests: wish.pod_set.requests.clone(),
-            short: if wishes.len() == 1 && wish.slices.is_empty() && !splits { self.short } else { 1 },
-        };
-        wishes.iter().map(want).collect()
+        wants(cluster, wishes, || if splits { 1 } else { self.short })
     }
+}
+
+/// Room for one pod can complete a slice or let one pod set make way for another, so only a plain gang is `short` of more.
+fn wants(cluster: &Name, wishes: &[Wish<'_>], short: impl Fn() -> u64) -> Vec<Want> {
+    let want = |wish: &Wish<'_>| Want {
+        cluster: cluster.clone(),
+        sieve: Some(wish.sieve.clone()),
+        requests: wish.pod_set.requests.clone(),
+        short: if wishes.len() == 1 && wish.slices.is_empty() { short().max(1) } else { 1 },
+    };
+    wishes.iter().map(want).collect()
 }
 
 impl Search<'_> {
@@ -35,14 +39,17 @@ impl Search<'_> {
             let wish = &wishes[at];
             let (message, most) = self.obstacle(wish);
             let message = if wishes.len() == 1 { message } else { format!("pod set {}: {message}", wish.pod_set.name) };
-            Obstacle { message, mend: self.mend(wish, most), short: u64::from(wish.count).saturating_sub(most).max(1) }
+            Obstacle { message, mend: self.mend(wish, most), short: u64::from(wish.count).saturating_sub(most) }
         })
     }
 
     /// What must be freed before every pod has a node. `None` if they have.
     pub(crate) fn wants(self, cluster: &Name, wishes: &[Wish<'_>]) -> Option<Vec<Want>> {
-        let fits = self.clone().rate(wishes).is_some();
-        (!fits).then(|| self.place(wishes).err()).flatten().map(|obstacle| obstacle.wants(cluster, wishes, false))
+        let short = |sole: &Wish<'_>| {
+            let most = if sole.count > 1 { Tally::new(&self, sole).map_or(0, |tally| tally.most()) } else { 0 };
+            u64::from(sole.count).saturating_sub(most)
+        };
+        self.clone().rate(wishes).is_none().then(|| wants(cluster, wishes, || short(&wishes[0])))
     }
 
     fn mend(&self, wish: &Wish<'_>, most: u64) -> &'static str {

@@ -7,8 +7,8 @@ use super::overlay::Spread;
 use super::placement::Search;
 use super::tally::Tally;
 use super::wish::{Wish, key_resource};
-use crate::Placement;
 use crate::records::node_names;
+use crate::{Amounts, Placement};
 
 #[derive(Clone)]
 pub(crate) struct Outlook<'a> {
@@ -46,6 +46,20 @@ impl<'a> Search<'a> {
             }
         }
         scopes
+    }
+
+    /// Whether there would be enough in all of the resource that pods are packed by, with these others gone.
+    pub(crate) fn adds_up<'p>(&self, wishes: &[Wish<'_>], others: impl Iterator<Item = &'p Placement>) -> bool {
+        let resource = key_resource(wishes);
+        let each = |requests: &Amounts| i128::from(requests.get(resource).copied().unwrap_or(0));
+        let needed: i128 = wishes.iter().map(|wish| each(&wish.pod_set.requests) * i128::from(wish.count)).sum();
+        let mut sum = self.nodes.position(resource).map_or(0, |position| self.nodes.free_soon.get(position));
+        let mut pod_sets = others.flat_map(|placement| placement.iter());
+        sum >= needed
+            || pod_sets.any(|set| {
+                sum += each(&set.requests) * set.nodes.iter().map(|(_, pods)| i128::from(*pods)).sum::<i128>();
+                sum >= needed
+            })
     }
 
     /// `None` if some pod set has no node in the scope.

@@ -40,8 +40,10 @@ impl Overlay {
     /// Frees room with `sign` 1, and takes it with -1.
     pub(crate) fn free(&mut self, spread: &[(usize, Vector)], sign: i128) {
         for (node, taken) in spread {
+            let more = self.by_node.entry(*node).or_default();
             for (position, amount) in taken.amounts() {
-                self.add(*node, position, sign * amount);
+                more.add(position, sign * amount);
+                self.frees |= more.get(position) > 0;
             }
         }
     }
@@ -49,26 +51,45 @@ impl Overlay {
 
 impl Nodes {
     pub(crate) fn spread(&self, placement: &Placement) -> Spread {
-        let mut spread = Overlay::default();
+        let mut spread = Spread::new();
+        self.each_share(placement, |node, each, pods| {
+            let mut taken = Vector::default();
+            each.amounts().for_each(|(position, amount)| taken.add(position, amount * pods));
+            spread.push((node, taken));
+        });
+        spread.sort_unstable_by_key(|(node, _)| *node);
+        spread.dedup_by(|(node, more), (same, sum)| {
+            more.amounts().filter(|_| node == same).for_each(|(position, amount)| sum.add(position, amount));
+            node == same
+        });
+        spread
+    }
+
+    /// For each pod set and each known node that it is on: what one pod takes, and how many there are.
+    fn each_share(&self, placement: &Placement, mut visit: impl FnMut(usize, &Vector, i128)) {
         for pod_set in placement.iter() {
-            let requests = pod_set.requests.iter().map(|(resource, amount)| (&**resource, *amount));
-            let each = requests.chain([(PODS, 1)]).filter_map(|(it, amount)| Some((self.position(it)?, amount)));
-            let mut each: Vec<(usize, i64)> = each.collect();
-            // So that each vector is allocated once.
-            each.sort_unstable_by(|one, other| other.cmp(one));
+            let mut each = Vector::default();
+            for (resource, amount) in pod_set.requests.iter().map(|(it, amount)| (&**it, *amount)).chain([(PODS, 1)]) {
+                self.position(resource).inspect(|position| each.add(*position, amount.into()));
+            }
             for (node, pods) in pod_set.nodes.iter().filter_map(|(name, pods)| Some((self.by_name.get(name)?, pods))) {
-                for (position, amount) in &each {
-                    spread.add(*node, *position, i128::from(*amount) * i128::from(*pods));
-                }
+                visit(*node, &each, (*pods).into());
             }
         }
-        spread.by_node.into_iter().collect()
+    }
+
+    pub(crate) fn vacate(&self, overlay: &mut Overlay, placement: &Placement) {
+        self.each_share(placement, |node, each, pods| {
+            let more = overlay.by_node.entry(node).or_default();
+            each.amounts().for_each(|(position, amount)| more.add(position, amount * pods));
+            overlay.frees = true;
+        });
     }
 
     /// The overlay in which this placement is not booked.
     pub(crate) fn without(&self, placement: &Placement) -> Overlay {
         let mut overlay = Overlay::default();
-        overlay.free(&self.spread(placement), 1);
+        self.vacate(&mut overlay, placement);
         overlay
     }
 

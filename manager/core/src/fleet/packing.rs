@@ -10,11 +10,18 @@ use super::layout::{Domain, Layout};
 use super::nodes::Node;
 use crate::horizon::Horizon;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct PackedBy {
+    /// Of the resource.
+    pub(super) position: usize,
+    pub(super) is_accelerator: bool,
+    pub(super) horizon: Horizon,
+}
+
 #[derive(Debug)]
 pub(super) struct Packing {
     layout: Arc<Layout>,
-    /// The position of the resource that is packed by, and whether it is an accelerator.
-    pub(super) key: (usize, bool),
+    pub(super) key: PackedBy,
     /// By leaf: what it has free and whether it is whole, as it is filed. Full and unusable nodes are not.
     filed: Vec<Option<(i128, bool)>>,
     used: BTreeSet<(i128, usize)>,
@@ -27,7 +34,7 @@ pub(super) struct Packing {
 }
 
 impl Packing {
-    pub(super) fn new(all: &[Node], layout: &Arc<Layout>, key: (usize, bool)) -> Self {
+    pub(super) fn new(all: &[Node], layout: &Arc<Layout>, key: PackedBy) -> Self {
         let depths = 0..layout.leaf_depth();
         let whole = depths.clone().map(|depth| vec![0; layout.span(Domain::default(), depth).len()]).collect();
         let (filed, ranked) = (vec![None; layout.nodes.len()], depths.map(|_| BTreeSet::new()).collect());
@@ -41,8 +48,8 @@ impl Packing {
 
     pub(super) fn refile(&mut self, all: &[Node], at: usize) {
         let Some(leaf) = self.layout.leaf(at) else { return };
-        let (node, (position, is_accelerator)) = (&all[at], self.key);
-        let free = node.room(Horizon::Now).get(position);
+        let (node, PackedBy { position, is_accelerator, horizon }) = (&all[at], self.key);
+        let free = node.room(horizon).get(position);
         // Every node has some of its processors and memory in use by daemons.
         let is_whole = if is_accelerator { free >= node.room(Horizon::Ever).get(position) } else { node.bookings == 0 };
         let new = (node.is_usable() && free > 0).then_some((free, is_whole));

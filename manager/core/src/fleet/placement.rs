@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::layout::{Domain, Scope};
 use super::nodes::Nodes;
 use super::overlay::Overlay;
-use super::packing::Packing;
+use super::packing::{PackedBy, Packing};
 use super::tally::Tally;
 use super::wish::{Sieve, Wish};
 use crate::horizon::Horizon;
@@ -172,17 +172,21 @@ impl Search<'_> {
     /// Finds out without a pass over the nodes that most workers of a busy fleet have no room.
     fn is_too_full(&self, wish: &Wish<'_>) -> bool {
         let (each, count) = (i128::from(wish.key_amount().1), i128::from(wish.count));
-        let sum_binds = matches!(self.horizon, Horizon::Now | Horizon::Soon) && !self.overlay.frees();
         let free = self.nodes.position(wish.key_resource()).map_or(0, |key| self.nodes.free_soon.get(key));
-        sum_binds && free < each * count
+        self.sees_what_is_free() && free < each * count
             || each > 0 && self.with_packing(wish, |packing| packing.holds(each, wish.count) < count) == Some(true)
     }
 
-    /// A packing knows what is free now in the whole cluster, and so serves only searches that see no more than that.
+    /// A packing knows what is free in the whole cluster, and so serves only searches that see no more than that.
     pub(super) fn with_packing<T>(&self, wish: &Wish<'_>, read: impl FnOnce(&Packing) -> T) -> Option<T> {
-        let serves = self.horizon == Horizon::Now && self.scope.depth == 0 && !self.overlay.frees();
-        let key = self.nodes.position(wish.key_resource()).filter(|_| serves)?;
-        Some(read(self.nodes.directory.borrow_mut().packing(&self.nodes.all, &wish.sieve, (key, wish.key_amount().0))))
+        let serves = self.sees_what_is_free() && self.scope.depth == 0;
+        let position = self.nodes.position(wish.key_resource()).filter(|_| serves)?;
+        let key = PackedBy { position, is_accelerator: wish.key_amount().0, horizon: self.horizon };
+        Some(read(self.nodes.directory.borrow_mut().packing(&self.nodes.all, &wish.sieve, key)))
+    }
+
+    fn sees_what_is_free(&self) -> bool {
+        matches!(self.horizon, Horizon::Now | Horizon::Soon) && !self.overlay.frees()
     }
 
     /// On a worker that is nearly full: the only nodes that could hold a pod.

@@ -94,7 +94,7 @@ impl Core {
     fn possible_places(&self, entry: &Entry, held: &Reservation) -> Vec<Name> {
         let named = entry.workload.as_ref().map(|workload| &workload.status.left_on).filter(|named| !named.is_empty());
         let of_queue = self.queues.get(&held.charge.cluster_queue).and_then(|queue| queue.dispatch.as_ref());
-        named.cloned().or_else(|| Some(of_queue?.clusters.clone())).unwrap_or_default()
+        named.cloned().or_else(|| Some(of_queue?.clusters.to_vec())).unwrap_or_default()
     }
 
     /// Deleting the Workload is how a person says that a worker will not come back. A deleted job has no reason to hurry.

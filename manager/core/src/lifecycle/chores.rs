@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::entry::{Entry, EntryId};
 use super::rush::Rush;
 use super::workload::{WorkloadIntent, checks_named};
-use crate::{Core, Key, Stage, Status, Why, WorkloadEdit};
+use crate::{Core, Key, Stage, Status, WorkloadEdit};
 
 const CREATIONS_AT_ONCE: usize = 16;
 const EXPLANATIONS_AT_ONCE: usize = 4;
@@ -123,10 +123,6 @@ impl Core {
         }
         self.entries.put(entry);
         true
-    }
-
-    pub(crate) fn why_waiting<'a>(&'a self, entry: &'a Entry) -> Option<&'a Why> {
-        entry.seat.map_or(&entry.aside.why, |seat| &self.lines.group(seat.group).why).as_ref()
     }
 
     /// The status that a waiting workload should show, if it shows another.

@@ -8,14 +8,18 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::candidacy::Aside;
 use super::entry::{Entry, EntryId};
 use super::folding::{Folded, Patterns};
+use super::waiter::Waiter;
 use crate::admission::Seat;
 use crate::preemption::Occupant;
-use crate::{JobRecord, Key, Why, WorkloadRecord};
+use crate::{JobRecord, Key, WorkloadRecord};
 
 /// A map that grows moves all that it holds at once, which with a million entries would hold up a turn.
 const SHARDS: usize = 61;
+/// An entry that is about to be looked at is not folded, unless more than this many are.
+const MOST_LEFT_WHOLE: usize = 256;
 
 #[derive(Debug)]
 struct Sharded<K, V>(Vec<FxHashMap<K, V>>);
@@ -108,19 +112,20 @@ impl Entries {
         }
     }
 
-    /// Its seat in line, or else why it has none.
-    pub(crate) fn seat(&self, key: &Key) -> Option<Result<Seat, Option<&Why>>> {
+    /// Its seat in line, and why it has none.
+    pub(super) fn seat(&self, key: &Key) -> Option<(Option<Seat>, &Aside)> {
         Some(match self.stored(key)? {
-            Stored::Whole(entry) => entry.seat.ok_or(entry.aside.why.as_ref()),
-            Stored::Folded(folded) => folded.seat.ok_or(folded.aside().why.as_ref()),
+            Stored::Whole(entry) => (entry.seat, &entry.aside),
+            Stored::Folded(folded) => (folded.seat, folded.aside()),
         })
     }
 
-    pub(super) fn key_and_seat(&self, id: EntryId) -> Option<(&Key, Option<Seat>)> {
-        Some(match self.by_id.get(&id)? {
-            Stored::Whole(entry) => (&entry.key, entry.seat),
-            Stored::Folded(folded) => (&folded.key, folded.seat),
-        })
+    /// `None` unless it counts as pending.
+    pub(super) fn waiter(&self, id: EntryId) -> Option<Waiter<'_>> {
+        match self.by_id.get(&id)? {
+            Stored::Whole(entry) => entry.waiter(),
+            Stored::Folded(folded) => folded.waiter(),
+        }
     }
 
     pub(super) fn occupant(&self, id: EntryId) -> Option<Arc<Occupant>> {
@@ -137,7 +142,9 @@ impl Entries {
 
     pub(super) fn put(&mut self, entry: Box<Entry>) {
         let id = entry.id;
-        self.by_id.shard(&id).insert(id, self.patterns.fold(entry).map_or_else(Stored::Whole, Stored::Folded));
+        let is_next = self.dirty.len() <= MOST_LEFT_WHOLE && self.dirty.contains(&id);
+        let folded = if is_next { Err(entry) } else { self.patterns.fold(entry) };
+        self.by_id.shard(&id).insert(id, folded.map_or_else(Stored::Whole, Stored::Folded));
     }
 
     pub(super) fn forget(&mut self, key: &Key) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::entry::Entry;
 use crate::admission::Request;
-use crate::queues::{Account, Standing};
+use crate::queues::Account;
 use crate::{AttemptId, Blocker, CheckState, Core, Explanation, Key, Name, Pending, Stage, WaitKind};
 
 impl Core {
@@ -28,7 +28,8 @@ impl Core {
                 let is_free = found.blockers.iter().all(|blocker| blocker.cluster.is_some())
                     && (queue.dispatch.is_none() || !found.open_clusters.is_empty());
                 if is_free && entry.proposal.is_none() {
-                    let why = self.why_waiting(entry).map_or("jobs ahead of it in line go first", |why| &why.message);
+                    let why = self.why_at(entry.seat, &entry.aside);
+                    let why = why.map_or("jobs ahead of it in line go first", |why| &why.message);
                     found.blockers.insert(0, Blocker::passing(why, "wait, or give it a higher priority"));
                 }
             }
@@ -64,16 +65,12 @@ impl Core {
     }
 
     pub(crate) fn pending_in(&self, account: Option<&Account>) -> Pending {
-        let members =
-            account.into_iter().flat_map(|account| &account.members).filter_map(|id| self.entries.with_id(*id));
         let mut pending = Pending::default();
-        for entry in members.filter(|entry| entry.holding.standing == Standing::Pending) {
-            let is_active = entry.stake().is_some() || self.why_waiting(&entry).is_none();
+        for waiter in account.into_iter().flat_map(|account| &account.members).filter_map(|id| self.entries.waiter(*id))
+        {
+            let is_active = waiter.is_served || self.why_at(waiter.seat, waiter.aside).is_none();
             *(if is_active { &mut pending.active } else { &mut pending.inadmissible }) += 1;
-            let status = entry.workload.as_ref().map(|workload| &workload.status);
-            let unevicted = entry.created() + status.map(|status| status.ran).unwrap_or_default();
-            let since = status.and_then(|status| status.eviction.as_ref()).map_or(unevicted, |eviction| eviction.at);
-            pending.oldest_seconds = pending.oldest_seconds.max(self.now.since(since).as_secs());
+            pending.oldest_seconds = pending.oldest_seconds.max(self.now.since(waiter.since).as_secs());
         }
         pending
     }

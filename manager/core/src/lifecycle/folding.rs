@@ -8,8 +8,9 @@ use rustc_hash::FxHashSet;
 
 use super::candidacy::Aside;
 use super::entry::{Entry, EntryId, LocalPods};
+use super::waiter::{Waiter, waiting_since};
 use crate::admission::Seat;
-use crate::queues::Holding;
+use crate::queues::{Holding, Standing};
 use crate::{Failover, JobRecord, JobRef, Key, Name, Outline, Owner, Stage, Time, Version, WorkloadRecord};
 
 static BLANK: LazyLock<Name> = LazyLock::new(Name::default);
@@ -17,7 +18,7 @@ static BLANK: LazyLock<Name> = LazyLock::new(Name::default);
 #[derive(Debug)]
 pub(super) struct Folded {
     id: EntryId,
-    pub(super) key: Key,
+    key: Key,
     now: Time,
     wake_at: Option<Time>,
     pub(super) seat: Option<Seat>,
@@ -232,6 +233,15 @@ impl Folded {
             self.named(job);
         }
         Some(workload)
+    }
+
+    pub(super) fn waiter(&self) -> Option<Waiter<'_>> {
+        let Pattern { job, workload, aside, holding, .. } = &*self.pattern;
+        let created =
+            if job.as_ref().is_some_and(|job| !job.deleting) { self.job.created } else { self.workload.created };
+        let since = waiting_since(created, workload.as_ref().map(|workload| &workload.status));
+        let waiter = Waiter { key: &self.key, seat: self.seat, aside, is_served: false, since };
+        (holding.standing == Standing::Pending).then_some(waiter)
     }
 
     pub(super) fn aside(&self) -> &Aside {

@@ -86,10 +86,9 @@ impl Core {
         let new = new.map(Arc::as_ref);
         let recharged = old.map(|old| &old.charge) != new.map(|new| &new.charge);
         if recharged || old.map(|old| old.tenure) != new.map(|new| new.tenure) {
-            for (occupant, sign) in new.map(|new| (new, 1)).into_iter().chain(old.map(|old| (old, -1))) {
-                self.quota.apply(&occupant.charge, occupant.tenure, sign);
-                self.gates.note_shift(&occupant.charge);
-            }
+            let freed = old.and_then(|old| self.quota.discharge(old));
+            new.inspect(|new| self.quota.charge(new));
+            self.gates.note_shift(freed.iter().chain(new.and_then(|new| self.quota.held_by(new))));
         }
         for (cluster, _) in old.iter().flat_map(|old| &old.place).filter(|_| !self.catalog.autoscaling.is_empty()) {
             if recharged || new.is_none_or(|new| new.placement_on(cluster).is_none()) {
@@ -111,8 +110,7 @@ impl Core {
             self.lines.regate(&new.charge.cluster_queue, |shape| shape.may_preempt && shape.priority >= new.priority);
         }
         let borrows = |new: &Occupant| {
-            let draw = self.quota.draw_of(&new.charge);
-            draw.is_some_and(|draw| {
+            self.quota.held_by(new).is_some_and(|draw| {
                 let view = self.quota.view(Horizon::Soon);
                 self.quota.path(draw.queue).any(|member| view.borrows(member, draw.columns()))
             })

@@ -1,7 +1,7 @@
 //! The order in which a queue's pending workloads stand.
 
 use super::entry::EntryId;
-use crate::queues::Standing;
+use super::waiter::Waiter;
 use crate::{Core, Key, Name};
 
 /// The parts of a line, from its head.
@@ -19,15 +19,14 @@ impl Core {
     pub fn line(&self, cluster_queue: &str) -> Option<Vec<&Key>> {
         let queue = self.queues.get(cluster_queue)?;
         let members = self.ledger.cluster_queues.get(cluster_queue).into_iter().flat_map(|account| &account.members);
-        let unseated = |id: EntryId| {
-            let entry = self.entries.with_id(id).filter(|entry| entry.holding.standing == Standing::Pending)?;
-            let section = if entry.stake().is_some() { Section::Served } else { Section::Aside };
-            Some((section, self.rank(&entry, entry.workload.as_ref()?, queue).0))
-        };
-        let place = |id: &EntryId| match self.entries.key_and_seat(*id)? {
-            // One that has a seat and holds quota is to move, and is not pending.
-            (key, Some(seat)) if self.entries.occupant(*id).is_none() => Some(((Section::Seated, seat.rank), key)),
-            (key, seat) => Some((unseated(*id).map(|place| seat.map_or(place, |it| (Section::Seated, it.rank)))?, key)),
+        let place = |id: &EntryId| {
+            let Waiter { key, seat, is_served, .. } = self.entries.waiter(*id)?;
+            if let Some(seat) = seat {
+                return Some(((Section::Seated, seat.rank), key));
+            }
+            let (entry, section) =
+                (self.entries.with_id(*id)?, if is_served { Section::Served } else { Section::Aside });
+            Some(((section, self.rank(&entry, entry.workload.as_ref()?, queue).0), key))
         };
         let mut line: Vec<_> = members.filter_map(place).collect();
         line.sort_unstable();

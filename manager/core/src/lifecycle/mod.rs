@@ -33,6 +33,7 @@ mod rush;
 mod slot;
 mod succession;
 mod victim;
+mod waiter;
 mod workload;
 
 pub(crate) use chores::Chores;

@@ -40,7 +40,7 @@ impl Core {
         let Some(own) = id.and_then(|id| self.entries.occupant(id)) else { return look(self) };
         let within_reach: Vec<_> = own.place.iter().filter(|(cluster, _)| self.fleet.is_active(cluster)).collect();
         self.occupants.remove(&own);
-        self.quota.apply(&own.charge, own.tenure, -1);
+        self.quota.discharge(&own);
         for (cluster, placement) in &within_reach {
             self.fleet.worker_mut(cluster).nodes.release(placement, own.tenure);
         }
@@ -48,7 +48,7 @@ impl Core {
         for (cluster, placement) in within_reach {
             self.fleet.worker_mut(cluster).nodes.book(placement, own.tenure);
         }
-        self.quota.apply(&own.charge, own.tenure, 1);
+        self.quota.charge(&own);
         self.occupants.insert(&own);
         seen
     }

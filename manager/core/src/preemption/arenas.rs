@@ -53,6 +53,13 @@ impl<'a> Hunt<'a> {
         })
     }
 
+    /// Rules out, without a look at any node, a cluster that would be too full even with all its candidates gone.
+    pub(super) fn adds_up(&self, arena: &Arena<'a>) -> bool {
+        let [(site, _)] = arena.domains.as_slice() else { return true };
+        let placements = arena.picks.iter().filter_map(|pick| self.candidate(*pick).occupant.placement_on(site.name));
+        site.search(Horizon::Soon, Overlay::default()).adds_up(&self.wishes, placements)
+    }
+
     /// The roomiest first.
     pub(super) fn shares(&self) -> Vec<Share<'a>> {
         let Some(wish) = self.request.divisible(&self.wishes) else { return Vec::new() };
@@ -68,7 +75,7 @@ impl<'a> Hunt<'a> {
         let cleared = |(scope, picks): (Scope, Vec<Pick>)| {
             let mut overlay = kept.clone();
             for placement in picks.iter().filter_map(|pick| self.candidate(*pick).occupant.placement_on(site.name)) {
-                overlay.free(&site.worker.nodes.spread(placement), 1);
+                site.worker.nodes.vacate(&mut overlay, placement);
             }
             let pods = site.search(Horizon::Soon, overlay).confined_to(scope).roomiest(wish).0.into();
             Share { site, scope, picks, pods }

@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use super::pools::{Order, Pool};
 use super::round::Pick;
@@ -24,38 +25,38 @@ pub(super) struct Cursor<'c> {
     heads: Option<BinaryHeap<(Head, usize)>>,
 }
 
-/// The candidates of one pool that are to be gone through.
-struct Source<'c> {
+/// What is left to go through of one pool's candidates.
+#[derive(Clone)]
+pub(super) struct Source<'c> {
     pool: usize,
     /// `None` stands for all.
     among: Option<&'c [Pick]>,
-    len: usize,
-    next: usize,
+    left: Range<usize>,
 }
 
 impl<'c> Cursor<'c> {
     pub(super) fn over(pools: &[Pool<'_>]) -> Self {
-        let source = |(pool, all): (usize, &Pool<'_>)| Source { pool, among: None, len: all.candidates.len(), next: 0 };
+        let source = |(pool, all): (usize, &Pool<'_>)| Source { pool, among: None, left: 0..all.candidates.len() };
         Self { phase: 0, sources: pools.iter().enumerate().map(source).collect(), heads: None }
     }
 
     /// The picks are in order.
     pub(super) fn among(picks: &'c [Pick]) -> Self {
-        let source = |own: &'c [Pick]| Source { pool: own[0].0, among: Some(own), len: own.len(), next: 0 };
+        let source = |own: &'c [Pick]| Source { pool: own[0].0, among: Some(own), left: 0..own.len() };
         Self { phase: 0, sources: picks.chunk_by(|one, other| one.0 == other.0).map(source).collect(), heads: None }
     }
 
     pub(super) fn next_phase(&mut self) {
         (self.phase, self.heads) = (self.phase + 1, None);
-        self.sources.iter_mut().for_each(|source| source.next = 0);
+        self.sources.iter_mut().for_each(|source| source.left.start = 0);
     }
 
     /// The first of the heads. `head_of` finds a pool's among the rest of its candidates, and those that it skips are out.
-    pub(super) fn take(&mut self, mut head_of: impl FnMut(usize, &mut Rest<'_>) -> Option<Head>) -> Option<Pick> {
+    pub(super) fn take(&mut self, mut head_of: impl FnMut(usize, &mut Source<'_>) -> Option<Head>) -> Option<Pick> {
         let mut look = |source: &mut Source<'_>| {
-            let mut rest = Rest { pool: source.pool, among: source.among, left: source.next..source.len };
+            let mut rest = source.clone();
             let head = head_of(source.pool, &mut rest)?;
-            source.next = rest.left.start - 1;
+            source.left.start = rest.left.start - 1;
             Some(head)
         };
         let sources = &mut self.sources;
@@ -68,21 +69,14 @@ impl<'c> Cursor<'c> {
             let first = (head == last).then_some(head.pick);
             heads.push((head, at));
             if first.is_some() {
-                sources[at].next += 1;
+                sources[at].left.start += 1;
                 return first;
             }
         }
     }
 }
 
-/// What is left of one pool's candidates.
-pub(super) struct Rest<'c> {
-    pool: usize,
-    among: Option<&'c [Pick]>,
-    left: std::ops::Range<usize>,
-}
-
-impl Iterator for Rest<'_> {
+impl Iterator for Source<'_> {
     type Item = Pick;
 
     fn next(&mut self) -> Option<Pick> {

@@ -41,8 +41,8 @@ impl<'a> Planner<'a> {
     /// Whether a claim's debits can stand only once some of these victims have gone.
     pub(super) fn awaits_a_donor(&self, claimed: &Draw, victims: &[&Occupant]) -> bool {
         let view = self.quota.view(Horizon::Now);
-        let mut held = victims.iter().filter_map(|victim| self.quota.draw_of(&victim.charge));
-        !claimed.levies.is_empty() && held.any(|held| overdraws(&view, claimed, &held))
+        let mut held = victims.iter().filter_map(|victim| self.quota.held_by(victim));
+        !claimed.levies.is_empty() && held.any(|held| overdraws(&view, claimed, held))
     }
 
     /// Debits that fit now, for a claim whose own would leave a donor borrowing.

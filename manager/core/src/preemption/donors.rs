@@ -76,9 +76,9 @@ impl<'a> Planner<'a> {
 
     /// A claim that is preempted still evicts its victims, on behalf of whoever takes its place.
     fn dooms_exempt(&self, occupant: &Occupant, lease: &Lease, depth: usize) -> bool {
-        let mut victims = self.claims.victims(occupant.entry).filter_map(|victim| self.occupants.tagged(victim.tag));
+        let victims = || self.claims.victims(occupant.entry).filter_map(|victim| self.occupants.tagged(victim.tag));
         occupant.tenure.claimed
-            && victims.any(|victim| {
+            && victims().any(|victim| {
                 let is_exempt = lease.exempts(&victim.charge.cluster_queue);
                 !victim.evicted && (is_exempt || depth == 0 || self.dooms_exempt(victim, lease, depth - 1))
             })
@@ -89,7 +89,7 @@ impl<'a> Planner<'a> {
         &self,
         request: &Request<'_>,
         lease: &Lease,
-    ) -> impl Iterator<Item = (&'a Occupant, Draw, bool)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a Occupant, &'a Draw, bool)> + use<'a> {
         self.hero_pools(request, lease).into_iter().flat_map(|Pool { candidates, gives_room, .. }| {
             candidates.into_iter().map(move |candidate| (candidate.occupant, candidate.draw, gives_room))
         })

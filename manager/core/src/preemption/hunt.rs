@@ -6,12 +6,13 @@ use super::arenas::{Arena, split_arenas};
 use super::donors::Scales;
 use super::pools::{Candidate, Measure, Pool};
 use super::round::{End, Pick, Round};
-use super::{Occupant, Trial};
+use super::survey::Lot;
+use super::{Occupant, Survey, Trial};
 use crate::admission::{Choice, Limits, Plan, Planner, Request, Site};
 use crate::fleet::{Place, Wish, key_resource};
 use crate::horizon::Horizon;
 use crate::queues::{Column, Draw, MemberId, QuotaForest, QuotaView};
-use crate::{Debits, FairSharing, Ground, Key, MOST_VICTIMS, Time, Victim, VictimOrder};
+use crate::{Debits, FairSharing, Ground, Key, MOST_VICTIMS, Time, Usage, Victim, VictimOrder};
 
 /// How often a round is repeated without a victim that turned out to be unlawful.
 const MOST_BANS: usize = 8;
@@ -50,6 +51,9 @@ pub(crate) struct Hunt<'a> {
     short_of_room: Vec<Column>,
     /// Whether it may claim what those who are leaving will free, even if it needs no victim.
     inherits: bool,
+    grants: Vec<(u32, Usage)>,
+    /// Without one it runs to its end.
+    survey: Option<&'a Survey>,
 }
 
 pub(crate) struct Outcome {
@@ -74,8 +78,8 @@ impl Set<'_> {
 }
 
 /// Sets of victims compare by this.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Harm {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Harm {
     in_own_queue: bool,
     /// For a hero: the nominal quota in use that it frees.
     nominal: i128,
@@ -120,7 +124,7 @@ impl<'a> Planner<'a> {
         choice: &Choice,
         limits: &'h Limits<'h>,
     ) -> Option<Hunt<'h>> {
-        let draw = self.quota.draw(&request.shape.queue, &choice.usage)?;
+        let draw = self.quota.draw(&request.shape.queue, &choice.usage).filter(|_| !self.is_cut_short())?;
         let (lease, view) = (self.quota.lease_of(&request.shape.queue), limits.quota.first()?.clone());
         let view = if lease.is_some() { view } else { view.with(&draw) };
         let path: Vec<MemberId> = self.quota.path(draw.queue).collect();
@@ -166,7 +170,13 @@ impl<'a> Planner<'a> {
             short,
             short_of_room,
             inherits,
+            grants: Lot::grants(&choice.grants),
+            survey: self.survey,
         })
+    }
+
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.survey.is_some_and(Survey::is_cut_short)
     }
 
     /// A workload that only waited for one that is stopping would see what it frees go to those whom it must evict next.
@@ -224,26 +234,41 @@ impl<'a> Hunt<'a> {
         for measure in Measure::all_for(self.request.queue.policy.victim_order) {
             self.pools.iter_mut().for_each(|pool| pool.sort(*measure));
             // Victims that free quota alone may be anywhere, so no cluster does better than one that has room.
-            let for_quota = (!self.short.is_empty()).then(|| self.best_on(None).and_then(|set| set.finish(self)));
-            let arenas = match (for_quota, free_place.filter(|place| place.len() <= parts)) {
-                (Some(None), _) => continue,
-                (Some(Some(outcome)), Some(place)) => {
-                    best = least_harmful(best, Some(Outcome { place: place.clone(), ..outcome }));
-                    continue;
-                }
-                _ if parts == 1 => self.whole_arenas().collect(),
-                _ => split_arenas(&self.shares(), parts, self.request.pods().into()),
+            let for_quota = (!self.short.is_empty()).then(|| self.best_on(None));
+            let found = match (for_quota, free_place.filter(|place| place.len() <= parts)) {
+                (Some(None), _) => None,
+                (Some(Some(set)), Some(place)) => self.outcome(&set.trial.view, &set.victims, set.harm, place.clone()),
+                _ if parts == 1 => self.best_of(self.whole_arenas(), *measure),
+                _ => self.best_of(split_arenas(&self.shares(), parts, self.request.pods().into()), *measure),
             };
-            best = least_harmful(best, self.best_of(&arenas));
+            best = least_harmful(best, found);
         }
         best
     }
 
     /// Nodes and debits are dear to work out, so only the best set gets them, and the next if that fails.
-    fn best_of(&self, arenas: &[Arena<'a>]) -> Option<Outcome> {
-        let mut sets: Vec<Set<'_>> = arenas.iter().filter_map(|arena| self.best_on(Some(arena))).collect();
-        sets.sort_by_key(|set| set.harm);
-        sets.into_iter().find_map(|set| set.finish(self))
+    fn best_of(&self, arenas: impl IntoIterator<Item = Arena<'a>>, measure: Measure) -> Option<Outcome> {
+        let unhurried = Survey::new(usize::MAX, 0);
+        let (survey, mut rated) = (self.survey.unwrap_or(&unhurried), Vec::new());
+        for arena in arenas {
+            let domains = arena.domains.iter().map(|(site, scope)| (site.name.clone(), *scope)).collect();
+            let (lot, mut set) = (Lot { grants: self.grants.clone(), measure, domains }, None);
+            if survey.recall(&lot).is_none() {
+                survey.go_on()?;
+                set = self.adds_up(&arena).then(|| self.best_on(Some(&arena))).flatten();
+                survey.record(lot.clone(), set.as_ref().map(|set| set.harm), arena.picks.len());
+            }
+            rated.extend(survey.recall(&lot).flatten().map(|harm| (harm, lot, arena, set)));
+        }
+        rated.sort_by_key(|(harm, ..)| *harm);
+        for (_, lot, arena, set) in rated {
+            survey.go_on()?;
+            match set.or_else(|| self.best_on(Some(&arena))).and_then(|set| set.finish(self)) {
+                None => survey.record(lot, None, self.candidates()),
+                found => return found,
+            }
+        }
+        None
     }
 
     /// Nodes for which no victim is needed: free ones if there are any, or else ones that are being left.

@@ -76,7 +76,7 @@ impl Occupant {
 #[derive(Debug, Default)]
 pub(crate) struct Occupants {
     /// By queue, then by priority.
-    staying: BTreeMap<Name, BTreeMap<(i32, EntryId), Arc<Occupant>>>,
+    staying: FxHashMap<Name, BTreeMap<(i32, EntryId), Arc<Occupant>>>,
     leaving: BTreeMap<EntryId, Arc<Occupant>>,
     by_tag: FxHashMap<u64, Arc<Occupant>>,
 }
@@ -112,6 +112,7 @@ impl Occupants {
         self.by_tag.get(&tag).map(Arc::as_ref)
     }
 
+    /// In no order.
     pub(crate) fn staying(&self) -> impl Iterator<Item = &Occupant> {
         self.staying.values().flat_map(BTreeMap::values).map(Arc::as_ref)
     }

@@ -6,7 +6,7 @@ use super::Occupant;
 use crate::admission::{Planner, Request};
 use crate::lifecycle::EntryId;
 use crate::queues::{Column, Draw, MemberId, QuotaView};
-use crate::{Reclaim, Time, VictimOrder, WithinQueue};
+use crate::{Name, Reclaim, Time, VictimOrder, WithinQueue};
 
 /// The candidates of one queue.
 pub(super) struct Pool<'a> {
@@ -22,7 +22,7 @@ pub(super) struct Pool<'a> {
 
 pub(super) struct Candidate<'a> {
     pub(super) occupant: &'a Occupant,
-    pub(super) draw: Draw,
+    pub(super) draw: &'a Draw,
     /// Accelerator-milliseconds that its eviction wastes.
     pub(super) loss: i128,
     pub(super) order: Order,
@@ -37,7 +37,7 @@ pub(super) struct Order {
 }
 
 /// What candidates of equal priority are ordered by.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Measure {
     Recency,
     Loss,
@@ -127,36 +127,50 @@ impl<'a> Planner<'a> {
         if !may_borrow && first_waived.is_none_or(|level| level + 1 == path.len()) {
             return pools;
         }
-        let mut others: Vec<(&str, Pool<'a>)> = Vec::new();
-        for (name, queue) in self.quota.relatives(path[0]).iter().filter(|(_, queue)| *queue != path[0]) {
-            let route: Vec<MemberId> = self.quota.path(*queue).take_while(|member| !path.contains(member)).collect();
-            let shared = self.quota.path(*queue).nth(route.len());
-            let level = path.iter().position(|member| Some(*member) == shared).unwrap_or_default().saturating_sub(1);
-            let pool = Pool { queue: *queue, route, level, gives_room: true, candidates: Vec::new() };
-            if pool.borrows(view, &columns) {
-                others.push((name, pool));
+        // Victims from nearer by may bring the preemptor's branch within its quota, so the nearest come first.
+        for (level, pair) in path.windows(2).enumerate() {
+            let waived =
+                first_waived.is_some_and(|first| first <= level) || pools.iter().any(|near| near.level < level);
+            for branch in self.quota.children(pair[1]).iter().filter(|branch| **branch != pair[0]) {
+                let highest = match self.fair_sharing {
+                    _ if waived => highest,
+                    Some(_) => highest.filter(|_| view.share(*branch) > view.share(pair[0])),
+                    None => request.borrows_up_to(),
+                };
+                if highest.is_none() && !(waived && self.quota.has_overstayers(*branch)) {
+                    continue;
+                }
+                self.each_borrower(view, *branch, contested, &mut |name, queue| {
+                    // A hero that overstays its lease is reclaimed from whatever the policy.
+                    let reach = if waived && self.quota.has_overstayers(queue) { Some(i32::MAX) } else { highest };
+                    let within_reach = reach.into_iter().flat_map(|reach| self.occupants.up_to(name, reach));
+                    let mut candidates = self.candidates(within_reach, false);
+                    candidates.retain(|one| one.draw.overstays || Some(one.occupant.priority) <= highest);
+                    if !candidates.is_empty() {
+                        let route = self.quota.path(queue).take_while(|member| *member != pair[1]).collect();
+                        pools.push(Pool { queue, route, level, gives_room: true, candidates });
+                    }
+                });
             }
         }
-        // Victims from nearer by may bring the preemptor's branch within its quota, so the nearest come first.
-        others.sort_by_key(|(_, pool)| pool.level);
-        for (name, mut pool) in others {
-            let waived = first_waived.is_some_and(|level| level <= pool.level)
-                || pools.iter().any(|near| near.level < pool.level);
-            let is_richer =
-                || pool.route.last().is_some_and(|branch| view.share(*branch) > view.share(path[pool.level]));
-            let highest = match self.fair_sharing {
-                _ if waived => highest,
-                Some(_) => highest.filter(|_| is_richer()),
-                None => request.borrows_up_to(),
-            };
-            // A hero that overstays its lease is reclaimed from whatever the policy.
-            let reach = if waived && self.quota.has_overstayers(pool.queue) { Some(i32::MAX) } else { highest };
-            pool.candidates =
-                self.candidates(reach.into_iter().flat_map(|reach| self.occupants.up_to(name, reach)), false);
-            pool.candidates.retain(|one| one.draw.overstays || Some(one.occupant.priority) <= highest);
-            pools.extend(Some(pool).filter(|pool| !pool.candidates.is_empty()));
-        }
         pools
+    }
+
+    /// The queues under a member that borrow, along with every cohort up to that member.
+    fn each_borrower(
+        &self,
+        view: &QuotaView<'_>,
+        member: MemberId,
+        contested: &[Column],
+        visit: &mut impl FnMut(&Name, MemberId),
+    ) {
+        if !view.borrows(member, contested.iter().copied()) {
+            return;
+        }
+        match self.quota.children(member) {
+            [] => self.quota.queues_under(member).for_each(|name| visit(name, member)),
+            children => children.iter().for_each(|child| self.each_borrower(view, *child, contested, visit)),
+        }
     }
 
     pub(super) fn own_pool(&self, request: &Request<'_>, queue: MemberId) -> Pool<'a> {
@@ -188,7 +202,7 @@ impl<'a> Planner<'a> {
             };
             let unsaved = i128::try_from(occupant.unsaved(self.now).as_millis()).unwrap_or(i128::MAX);
             let loss = unsaved.saturating_mul(occupant.accelerators);
-            let draw = self.quota.draw_of(&occupant.charge).filter(|draw| own || !draw.is_leased())?;
+            let draw = self.quota.held_by(occupant).filter(|draw| own || !draw.is_leased())?;
             Some(Candidate { occupant, draw, loss, order })
         };
         occupants.filter(|occupant| !occupant.protection.out_of_reach).filter_map(candidate).collect()

@@ -277,9 +277,9 @@ impl<'r, 'a> Round<'r, 'a> {
             Phase::FinalShare => {
                 // Where the victim's going leaves its share as it is, a tie would let the two evict each other in turns.
                 let is_richer = view.share(own) < view.share(*branch);
-                view.apply(&candidate.draw, -1);
+                view.apply(candidate.draw, -1);
                 let stays_as_rich = view.share(own) <= view.share(*branch);
-                view.apply(&candidate.draw, 1);
+                view.apply(candidate.draw, 1);
                 is_richer && stays_as_rich
             }
         }
@@ -292,7 +292,7 @@ impl<'r, 'a> Round<'r, 'a> {
             (_, Some(FairSharing::FinalThenInitialShare)) => Phase::InitialShare,
             _ => phase,
         };
-        let draw = &self.hunt.candidate(pick).draw;
+        let draw = self.hunt.candidate(pick).draw;
         self.trial.view.apply(draw, 1);
         let lawful = self.is_lawful(pick, phase);
         self.trial.view.apply(draw, -1);

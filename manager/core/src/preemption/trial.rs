@@ -57,9 +57,9 @@ impl<'a> Trial<'a> {
     }
 
     fn free(&mut self, occupant: &Occupant, sign: i128) {
-        if let Some(draw) = self.forest.draw_of(&occupant.charge) {
-            self.view.apply(&draw, -sign);
-            self.reach.iter().for_each(|reach| reach.follow(&draw, sign));
+        if let Some(draw) = self.forest.held_by(occupant) {
+            self.view.apply(draw, -sign);
+            self.reach.iter().for_each(|reach| reach.follow(draw, sign));
         }
         for (cluster, outlook) in &mut self.outlooks {
             if let Some(placement) = occupant.placement_on(cluster) {

@@ -41,18 +41,18 @@ impl<'a> Planner<'a> {
             let open_to_it = |(victim, ground): &(&Occupant, Ground)| {
                 victim.tenure.leaving && !victim.evicted && (own.tenure.leaving || Some(distance(*ground)) == furthest)
             };
-            let Some(claimed) = self.quota.draw_of(&own.charge).filter(|_| self.is_known(own)) else { continue };
+            let Some(claimed) = self.quota.held_by(own).filter(|_| self.is_known(own)) else { continue };
             for (victim, _) in self.victims(id).rev().filter(open_to_it) {
-                let Some(draw) = self.quota.draw_of(&victim.charge) else { continue };
-                view.apply(&draw, 1);
-                let has_quota = view.bears(&draw, true)
+                let Some(draw) = self.quota.held_by(victim) else { continue };
+                view.apply(draw, 1);
+                let has_quota = view.bears(draw, true)
                     && (own.tenure.leaving
-                        || view.bears(&claimed, shape.may_borrow)
-                            && !self.needs_quota_of(&view, &open.claim.reservation, &claimed, &draw));
+                        || view.bears(claimed, shape.may_borrow)
+                            && !self.needs_quota_of(&view, &open.claim.reservation, claimed, draw));
                 if has_quota && self.take_room(&victim.place, &mut overlays) {
                     spared.push((victim.tag, id));
                 } else {
-                    view.apply(&draw, -1);
+                    view.apply(draw, -1);
                 }
             }
         }
@@ -119,7 +119,7 @@ impl<'a> Planner<'a> {
             Ground::InCohortReclaimWhileBorrowing => request.borrows_up_to(),
             Ground::InCohortReclamation | Ground::InCohortFairSharing => request.reclaims_up_to(),
         };
-        let Some(draw) = self.quota.draw_of(&victim.charge).filter(|draw| !draw.is_leased()) else { return true };
+        let Some(draw) = self.quota.held_by(victim).filter(|draw| !draw.is_leased()) else { return true };
         let is_within_reach =
             highest >= Some(victim.priority) || draw.overstays && ground == Ground::InCohortReclamation;
         !is_within_reach || !self.quota.view(Horizon::Now).borrows(draw.queue, draw.columns())

@@ -1,7 +1,6 @@
 //! The administrators' objects, as last observed.
 
-use std::collections::BTreeMap;
-
+use crate::sorted::Sorted;
 use crate::{
     AutoscalingRecord, CheckRecord, ClusterQueueRecord, CohortRecord, FlavorRecord, Key, Labels, LeaseRecord,
     LocalQueueRecord, Name, NodeAdditions, PolicyRecord, ProvisioningRecord, TopologyRecord, WorkerPolicyRecord,
@@ -9,43 +8,31 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
-    pub(crate) namespaces: BTreeMap<Name, Labels>,
-    pub(crate) local_queues: BTreeMap<Key, LocalQueueRecord>,
-    pub(crate) cluster_queues: BTreeMap<Name, ClusterQueueRecord>,
-    pub(crate) cohorts: BTreeMap<Name, CohortRecord>,
-    pub(crate) flavors: BTreeMap<Name, FlavorRecord>,
-    pub(crate) topologies: BTreeMap<Name, TopologyRecord>,
-    pub(crate) checks: BTreeMap<Name, CheckRecord>,
-    pub(crate) cluster_sets: BTreeMap<Name, Vec<Name>>,
-    pub(crate) policies: BTreeMap<Name, PolicyRecord>,
-    pub(crate) worker_policies: BTreeMap<Name, WorkerPolicyRecord>,
-    pub(crate) autoscaling: BTreeMap<Name, AutoscalingRecord>,
-    pub(crate) provisioning: BTreeMap<Name, ProvisioningRecord>,
-    pub(crate) leases: BTreeMap<Name, LeaseRecord>,
+    pub(crate) namespaces: Sorted<Name, Labels>,
+    pub(crate) local_queues: Sorted<Key, LocalQueueRecord>,
+    pub(crate) cluster_queues: Sorted<Name, ClusterQueueRecord>,
+    pub(crate) cohorts: Sorted<Name, CohortRecord>,
+    pub(crate) flavors: Sorted<Name, FlavorRecord>,
+    pub(crate) topologies: Sorted<Name, TopologyRecord>,
+    pub(crate) checks: Sorted<Name, CheckRecord>,
+    pub(crate) cluster_sets: Sorted<Name, Vec<Name>>,
+    pub(crate) policies: Sorted<Name, PolicyRecord>,
+    pub(crate) worker_policies: Sorted<Name, WorkerPolicyRecord>,
+    pub(crate) autoscaling: Sorted<Name, AutoscalingRecord>,
+    pub(crate) provisioning: Sorted<Name, ProvisioningRecord>,
+    pub(crate) leases: Sorted<Name, LeaseRecord>,
     /// The values of all priority classes, ascending.
     pub(crate) priorities: Vec<i32>,
 }
 
 impl Catalog {
-    /// Stores or removes a record, and says whether that changed anything.
-    pub(crate) fn store<K: Ord + Clone, V: PartialEq>(map: &mut BTreeMap<K, V>, key: &K, record: Option<V>) -> bool {
-        if map.get(key) == record.as_ref() {
-            return false;
-        }
-        match record {
-            Some(record) => map.insert(key.clone(), record),
-            None => map.remove(key),
-        };
-        true
-    }
-
     pub(crate) fn policy(&self, cluster_queue: &str) -> PolicyRecord {
         self.policies.get(cluster_queue).or_else(|| self.policies.get("default")).copied().unwrap_or_default()
     }
 
     pub(crate) fn local_queues_in<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = &'a Name> {
         let first = Key::new(namespace.clone(), "");
-        self.local_queues.range(first..).take_while(|(key, _)| key.namespace == *namespace).map(|(key, _)| &key.name)
+        self.local_queues.keys_from(&first).take_while(|key| key.namespace == *namespace).map(|key| &key.name)
     }
 
     /// What these flavors together add to a pod template.

@@ -1,29 +1,29 @@
 //! Takes in changes of configuration, and has only those workloads looked at that a change concerns.
 
-use std::collections::BTreeMap;
-
-use super::{Catalog, Queue, QuotaForest};
+use super::resolve::Routes;
+use super::{Catalog, Queue};
 use crate::admission::Gates;
+use crate::sorted::Sorted;
 use crate::{ClusterQueueRecord, Core, Key, Labels, LocalQueueRecord, Name, PolicyRecord};
 
 impl Core {
     pub(crate) fn configure<V: PartialEq>(
         &mut self,
-        kind: fn(&mut Catalog) -> &mut BTreeMap<Name, V>,
+        kind: fn(&mut Catalog) -> &mut Sorted<Name, V>,
         name: &Name,
         record: Option<V>,
     ) {
-        self.reconfigured |= Catalog::store(kind(&mut self.catalog), name, record);
+        self.reconfigured |= kind(&mut self.catalog).store(name, record);
     }
 
     /// For what shows in the workers' statuses.
     pub(crate) fn configure_workers<V: PartialEq>(
         &mut self,
-        kind: fn(&mut Catalog) -> &mut BTreeMap<Name, V>,
+        kind: fn(&mut Catalog) -> &mut Sorted<Name, V>,
         name: &Name,
         record: Option<V>,
     ) {
-        if Catalog::store(kind(&mut self.catalog), name, record) {
+        if kind(&mut self.catalog).store(name, record) {
             self.reconfigured = true;
             self.reports.workers.extend(self.fleet.workers.keys().cloned());
         }
@@ -38,13 +38,13 @@ impl Core {
     }
 
     pub(crate) fn observe_namespace(&mut self, name: &Name, labels: Option<Labels>) {
-        if Catalog::store(&mut self.catalog.namespaces, name, labels) {
+        if self.catalog.namespaces.store(name, labels) {
             self.revisit_namespace(name, |_, _| true);
         }
     }
 
     pub(crate) fn observe_local_queue(&mut self, key: &Key, record: Option<LocalQueueRecord>) {
-        if Catalog::store(&mut self.catalog.local_queues, key, record) {
+        if self.catalog.local_queues.store(key, record) {
             self.reports.local_queues.insert(key.clone());
             self.reports.pressing = true;
             // Workloads in a queue that does not exist list those that do.
@@ -55,7 +55,7 @@ impl Core {
     }
 
     pub(crate) fn observe_policy(&mut self, name: &Name, record: Option<PolicyRecord>) {
-        if Catalog::store(&mut self.catalog.policies, name, record) {
+        if self.catalog.policies.store(name, record) {
             self.reconfigured = true;
             self.entries.dirty.extend(self.fleet.workers.values().flat_map(|worker| &worker.entries));
         }
@@ -69,9 +69,8 @@ impl Core {
     }
 
     fn revisit_namespace(&mut self, namespace: &Name, concerned: impl Fn(&Catalog, &Key) -> bool) {
-        let accounts = self.ledger.local_queues.range(Key::new(namespace.clone(), "")..);
-        for (key, account) in accounts.take_while(|(key, _)| key.namespace == *namespace) {
-            if concerned(&self.catalog, key) {
+        for (key, account) in &self.ledger.local_queues {
+            if key.namespace == *namespace && concerned(&self.catalog, key) {
                 self.entries.dirty.extend(&account.members);
             }
         }
@@ -79,17 +78,21 @@ impl Core {
 
     pub(crate) fn derive_queues(&mut self) {
         self.judge_leases();
-        let charges = self.occupants.all().map(|occupant| (&*occupant.charge, occupant.tenure));
-        self.quota = QuotaForest::build(&self.catalog, self.leases.active(&self.catalog), charges);
+        self.quota = std::mem::take(&mut self.quota).rebuilt(
+            &self.catalog,
+            self.leases.active(&self.catalog),
+            self.occupants.all(),
+        );
+        let routes = Routes::new(&self.catalog, &self.fleet);
         let resolve = |(name, record): (&Name, &ClusterQueueRecord)| {
             let has_lease = self.quota.lease_of(name).is_some();
-            (name.clone(), Queue { has_lease, ..Queue::resolve(name, record, &self.catalog, &self.fleet) })
+            (name.clone(), Queue { has_lease, ..Queue::resolve(name, record, &self.catalog, &routes) })
         };
         let derived = self.catalog.cluster_queues.iter().map(resolve).collect();
-        let before: BTreeMap<Name, Queue> = std::mem::replace(&mut self.queues, derived);
+        let before: Sorted<Name, Queue> = std::mem::replace(&mut self.queues, derived);
         self.shifted = true;
         self.lines.wake_all();
-        self.gates = Gates::default();
+        (self.gates, self.survey) = (Gates::default(), None);
         self.claims.forget_searches();
         self.reports.configuration = true;
         let changed = |name: &Name| before.get(name) != self.queues.get(name);

@@ -1,6 +1,6 @@
 //! An active lease in the terms of the quota forest: who its donors are, and what it has taken from them.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::{Column, MemberId, QuotaForest};
 use crate::horizon::Horizon;
@@ -13,7 +13,7 @@ pub(crate) struct Lease {
     pub(crate) record: LeaseRecord,
     pub(crate) hero: MemberId,
     /// Each with its weight, which is above zero.
-    pub(super) donors: BTreeMap<MemberId, (Donor, f64)>,
+    pub(super) donors: FxHashMap<MemberId, (Donor, f64)>,
 }
 
 impl Lease {

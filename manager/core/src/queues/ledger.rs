@@ -1,8 +1,11 @@
 //! What each queue's workloads hold. It is only ever changed by swapping one workload's whole holding for another,
 //! and holdings are derived from records, so nothing can leak.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::hash::Hash;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::lifecycle::EntryId;
 use crate::{Charge, Key, Name, Usage};
@@ -30,8 +33,8 @@ pub(crate) enum Standing {
 
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
-    pub(crate) cluster_queues: BTreeMap<Name, Account>,
-    pub(crate) local_queues: BTreeMap<Key, Account>,
+    pub(crate) cluster_queues: FxHashMap<Name, Account>,
+    pub(crate) local_queues: FxHashMap<Key, Account>,
 }
 
 #[derive(Debug, Default)]
@@ -47,36 +50,42 @@ pub(crate) struct Account {
 
 impl Ledger {
     pub(crate) fn replace(&mut self, id: EntryId, old: &Holding, new: &Holding) {
-        for (holding, sign) in [(old, -1), (new, 1)] {
-            post(&mut self.cluster_queues, holding.cluster_queue.as_ref(), id, holding, sign);
-            post(&mut self.local_queues, holding.local_queue.as_ref(), id, holding, sign);
-        }
+        swap(&mut self.cluster_queues, id, [old, new].map(|holding| (holding.cluster_queue.as_ref(), holding)));
+        swap(&mut self.local_queues, id, [old, new].map(|holding| (holding.local_queue.as_ref(), holding)));
     }
 }
 
-fn post<K: Ord + Clone>(
-    accounts: &mut BTreeMap<K, Account>,
-    key: Option<&K>,
+fn swap<K: Hash + Eq + Clone>(
+    accounts: &mut FxHashMap<K, Account>,
     id: EntryId,
-    holding: &Holding,
-    sign: i32,
+    [old, new]: [(Option<&K>, &Holding); 2],
 ) {
-    let Some(key) = key else { return };
-    let account = accounts.entry(key.clone()).or_default();
-    let count = |counter: &mut u32, counts: bool| *counter = counter.saturating_add_signed(sign * i32::from(counts));
-    count(&mut account.pending, holding.standing == Standing::Pending);
-    count(&mut account.reserving, matches!(holding.standing, Standing::Reserved | Standing::Admitted));
-    count(&mut account.admitted, holding.standing == Standing::Admitted);
-    if let Some(charge) = &holding.charge {
-        add(&mut account.reserved, &charge.usage, sign);
-        if holding.standing == Standing::Admitted {
-            add(&mut account.used, &charge.usage, sign);
+    let moves = old.0 != new.0;
+    if let Some((key, account)) = old.0.and_then(|key| Some((key, accounts.get_mut(key)?))) {
+        account.post(old.1, -1);
+        if moves && account.members.remove(&id) && account.members.is_empty() {
+            accounts.remove(key);
         }
     }
-    if sign > 0 {
-        account.members.insert(id);
-    } else if account.members.remove(&id) && account.members.is_empty() {
-        accounts.remove(key);
+    if let Some(account) = new.0.map(|key| accounts.entry(key.clone()).or_default()) {
+        account.post(new.1, 1);
+        account.members.extend(moves.then_some(id));
+    }
+}
+
+impl Account {
+    fn post(&mut self, holding: &Holding, sign: i32) {
+        let count =
+            |counter: &mut u32, counts: bool| *counter = counter.saturating_add_signed(sign * i32::from(counts));
+        count(&mut self.pending, holding.standing == Standing::Pending);
+        count(&mut self.reserving, matches!(holding.standing, Standing::Reserved | Standing::Admitted));
+        count(&mut self.admitted, holding.standing == Standing::Admitted);
+        if let Some(charge) = &holding.charge {
+            add(&mut self.reserved, &charge.usage, sign);
+            if holding.standing == Standing::Admitted {
+                add(&mut self.used, &charge.usage, sign);
+            }
+        }
     }
 }
 

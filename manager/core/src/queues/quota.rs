@@ -3,9 +3,12 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Catalog, Lease, QuotaView};
 use crate::horizon::{Horizon, Tenure};
+use crate::lifecycle::EntryId;
+use crate::preemption::Occupant;
 use crate::{Charge, Donor, FlavorResource, LeaseRecord, Name, Quotas, Usage, Weight};
 
 /// Names a queue or a cohort until the forest is built again.
@@ -24,7 +27,7 @@ pub(crate) struct Column(usize);
 pub(crate) struct Draw {
     pub(crate) queue: MemberId,
     /// What counts in its own queue. For a hero that may be zero.
-    pub(crate) amounts: Vec<(Column, i128)>,
+    pub(crate) amounts: SmallVec<[(Column, i128); 4]>,
     /// What counts in a hero's donors.
     pub(crate) levies: Vec<(MemberId, Column, i128)>,
     /// Whether it has debits that no active lease covers, which count as borrowed.
@@ -41,6 +44,7 @@ pub(crate) struct QuotaForest {
     /// What each column counts.
     counted: Vec<FlavorResource>,
     leases: FxHashMap<TreeId, Lease>,
+    held: FxHashMap<EntryId, Draw>,
 }
 
 #[derive(Debug)]
@@ -50,7 +54,7 @@ pub(super) struct Member {
     /// Whether some member below it keeps quota that it never lends, and whose use it does not see.
     has_keepers: bool,
     root: TreeId,
-    depth: usize,
+    pub(super) depth: usize,
     pub(super) weight: Weight,
     pub(super) cells: FxHashMap<Column, Cell>,
     /// For a cohort: the most that its children could have of each resource, over all flavors.
@@ -128,12 +132,15 @@ impl Draw {
 
 impl QuotaForest {
     /// `leases` are the active ones. Of two in one tree the later counts.
-    pub(crate) fn build<'a>(
+    pub(crate) fn rebuilt<'a>(
+        mut self,
         catalog: &Catalog,
         leases: impl Iterator<Item = (&'a Name, &'a LeaseRecord)>,
-        charges: impl Iterator<Item = (&'a Charge, Tenure)>,
+        occupants: impl Iterator<Item = &'a Occupant>,
     ) -> Self {
-        let mut forest = Self::default();
+        // Its largest table is used again, since fresh memory is slow to come by.
+        self.held.clear();
+        let mut forest = Self { held: self.held, ..Self::default() };
         for name in catalog.cohorts.keys() {
             forest.add_cohort(name, catalog);
         }
@@ -154,8 +161,8 @@ impl QuotaForest {
                 forest.leases.insert(forest.member(lease.hero).root, lease);
             }
         }
-        for (charge, tenure) in charges {
-            forest.apply(charge, tenure, 1);
+        for occupant in occupants {
+            forest.charge(occupant);
         }
         forest
     }
@@ -245,12 +252,28 @@ impl QuotaForest {
         }
     }
 
-    /// Adds a charge with `sign` 1, and takes it away with -1. It counts even where the queue has no quota for it.
-    pub(crate) fn apply(&mut self, charge: &Charge, tenure: Tenure, sign: i128) {
-        for counted in charge.usage.keys() {
+    /// It counts even where the queue has no quota for it.
+    pub(crate) fn charge(&mut self, occupant: &Occupant) {
+        for counted in occupant.charge.usage.keys() {
             self.intern(counted);
         }
-        let Some(draw) = self.draw_of(charge) else { return };
+        if let Some(draw) = self.draw_of(&occupant.charge) {
+            self.post(&draw, occupant.tenure, 1);
+            self.held.insert(occupant.entry, draw);
+        }
+    }
+
+    /// Gives what it was charged.
+    pub(crate) fn discharge(&mut self, occupant: &Occupant) -> Option<Draw> {
+        self.held.remove(&occupant.entry).inspect(|draw| self.post(draw, occupant.tenure, -1))
+    }
+
+    /// `None` while its queue is in no tree.
+    pub(crate) fn held_by(&self, occupant: &Occupant) -> Option<&Draw> {
+        self.held.get(&occupant.entry)
+    }
+
+    fn post(&mut self, draw: &Draw, tenure: Tenure, sign: i128) {
         let by_horizon = |amount: i128| Horizon::ALL.map(|horizon| i128::from(horizon.counts(tenure)) * sign * amount);
         for (donor, column, amount) in &draw.levies {
             for id in [*donor, draw.queue] {

@@ -1,6 +1,7 @@
 //! Whether a ClusterQueue can admit, and where it sends its jobs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Catalog;
 use crate::fleet::{Fleet, Health};
@@ -29,21 +30,31 @@ pub(crate) struct Queue {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Dispatch {
     pub(crate) check: Name,
-    pub(crate) clusters: Vec<Name>,
+    pub(crate) clusters: Arc<[Name]>,
+}
+
+/// By dispatch check: where it leads, and whether it can be used. Thousands of queues may share one.
+pub(super) struct Routes<'a>(BTreeMap<&'a Name, (Dispatch, Option<Activity>)>);
+
+impl<'a> Routes<'a> {
+    pub(super) fn new(catalog: &'a Catalog, fleet: &Fleet) -> Self {
+        let routes = catalog.checks.iter().filter_map(|(name, check)| {
+            let CheckController::Dispatch { config } = &check.controller else { return None };
+            let clusters = config.as_ref().and_then(|config| catalog.cluster_sets.get(config));
+            let dispatch =
+                Dispatch { check: name.clone(), clusters: clusters.into_iter().flatten().cloned().collect() };
+            Some((name, (dispatch, check_activity(config.as_ref(), catalog, fleet))))
+        });
+        Self(routes.collect())
+    }
 }
 
 impl Queue {
-    pub(crate) fn resolve(name: &str, record: &ClusterQueueRecord, catalog: &Catalog, fleet: &Fleet) -> Self {
-        let dispatch = record.checks.iter().find_map(|rule| {
-            let CheckController::Dispatch { config } = &catalog.checks.get(&rule.check)?.controller else {
-                return None;
-            };
-            let clusters = config.as_ref().and_then(|config| catalog.cluster_sets.get(config));
-            Some(Dispatch { check: rule.check.clone(), clusters: clusters.cloned().unwrap_or_default() })
-        });
+    pub(super) fn resolve(name: &str, record: &ClusterQueueRecord, catalog: &Catalog, routes: &Routes<'_>) -> Self {
+        let dispatch = record.checks.iter().find_map(|rule| Some(routes.0.get(&rule.check)?.0.clone()));
         let mut faults = own_faults(record, catalog);
         faults.extend(flavor_faults(record, catalog));
-        faults.extend(check_faults(record, catalog, fleet));
+        faults.extend(check_faults(record, catalog, routes));
         let activity = match faults.first() {
             None => Activity::active("Ready", "It admits workloads"),
             Some((reason, _)) => {
@@ -115,7 +126,7 @@ fn flavor_faults(record: &ClusterQueueRecord, catalog: &Catalog) -> Vec<Fault> {
     record.groups.iter().flat_map(|group| &group.flavors).filter_map(fault).collect()
 }
 
-fn check_faults(record: &ClusterQueueRecord, catalog: &Catalog, fleet: &Fleet) -> Vec<Fault> {
+fn check_faults(record: &ClusterQueueRecord, catalog: &Catalog, routes: &Routes<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     let (mut dispatching, mut provisioning) = (BTreeSet::new(), None);
     for rule in &record.checks {
@@ -131,8 +142,9 @@ fn check_faults(record: &ClusterQueueRecord, catalog: &Catalog, fleet: &Fleet) -
                 }
                 provisioning = provisioning.or(provisions_nodes.then_some(name));
             }
-            Some(CheckController::Dispatch { config }) => {
-                if let Some(activity) = check_activity(config.as_ref(), catalog, fleet).filter(|found| !found.active) {
+            Some(CheckController::Dispatch { .. }) => {
+                let activity = routes.0.get(name).and_then(|(_, activity)| activity.as_ref());
+                if let Some(activity) = activity.filter(|found| !found.active) {
                     inactive(&activity.message);
                 }
                 dispatching.insert(name);

@@ -1,6 +1,7 @@
 //! Kueue's quota arithmetic: what a queue can have, whether it borrows, and its share.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::quota::{Cell, Column, Draw, MemberId, QuotaForest};
 use crate::Name;
@@ -31,6 +32,9 @@ impl<'a> QuotaView<'a> {
 
     /// Adds a charge with `sign` 1, and takes it away with -1.
     pub(crate) fn apply(&mut self, draw: &Draw, sign: i128) {
+        if self.shifted.is_empty() {
+            self.shifted.reserve(draw.amounts.len() * (self.forest.member(draw.queue).depth + 1));
+        }
         for (member, column, amount) in draw.postings() {
             self.shift(member, column, sign * amount);
         }
@@ -151,7 +155,7 @@ impl<'a> QuotaView<'a> {
     pub(crate) fn share_with(&self, id: MemberId, more: Option<(Column, i128)>) -> f64 {
         let member = self.forest.member(id);
         let Some(parent) = member.parent else { return 0.0 };
-        let mut borrowed: Vec<(&Name, i128)> = Vec::new();
+        let mut borrowed: SmallVec<[(&Name, i128); 4]> = SmallVec::new();
         for column in member.cells.keys() {
             let more = more.filter(|(used, _)| used == column).map_or(0, |(_, more)| more);
             let (resource, amount) = (self.forest.resource(*column), more - self.unused(id, *column));

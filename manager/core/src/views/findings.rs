@@ -97,7 +97,7 @@ impl Core {
         let mut places: BTreeMap<&Name, BTreeSet<&Name>> = BTreeMap::new();
         for (queue, dispatch) in self.queues.values().filter_map(|queue| Some((queue, queue.dispatch.as_ref()?))) {
             for flavor in queue.record.groups.iter().flat_map(|group| &group.flavors) {
-                places.entry(flavor).or_default().extend(&dispatch.clusters);
+                places.entry(flavor).or_default().extend(&*dispatch.clusters);
             }
         }
         let finding = |(name, clusters): (&Name, BTreeSet<&Name>)| {
@@ -124,7 +124,7 @@ impl Core {
         let mut all: BTreeMap<Name, BTreeSet<Name>> = BTreeMap::new();
         for (key, local) in &self.catalog.local_queues {
             let dispatch = self.queues.get(&local.cluster_queue).and_then(|queue| queue.dispatch.as_ref());
-            for cluster in dispatch.iter().flat_map(|it| &it.clusters).filter(|name| self.fleet.is_active(name)) {
+            for cluster in dispatch.iter().flat_map(|it| &*it.clusters).filter(|name| self.fleet.is_active(name)) {
                 all.entry(cluster.clone()).or_default().insert(key.namespace.clone());
             }
         }

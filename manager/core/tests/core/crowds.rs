@@ -148,3 +148,41 @@ fn a_slow_api_server_is_asked_for_only_so_many_reservations_at_once() {
     world.settle();
     assert_eq!(world.running().len(), 300);
 }
+
+/// Three clusters of two nodes, full of lesser jobs. Each turn weighs the victims of one cluster.
+fn searching_slowly() -> World {
+    let mut world = World::with(Settings { victims_per_turn: 1, ..Settings::default() }, &[2, 2, 2]);
+    world.queue("q", queue(100).preempting());
+    for (number, priority) in [2, 2, 0, 0, 1, 1].into_iter().enumerate() {
+        world.run(&format!("low{number}"), job("q", 8).priority(priority));
+    }
+    world
+}
+
+#[test]
+fn a_search_over_several_turns_finds_the_least_harmful_victims_of_all_clusters() {
+    let mut world = searching_slowly();
+    world.submit("gang", gang("q", 2, 8).priority(5));
+    let mut victims = world.victims();
+    victims.sort_unstable();
+    assert_eq!((victims, world.runs("gang")), (vec!["low2", "low3"], true));
+}
+
+#[test]
+fn a_costly_search_in_vain_is_not_repeated_at_every_change_nor_at_rest() {
+    let mut world = World::with(Settings { victims_per_turn: 1, ..Settings::default() }, &[2]);
+    world.queue("q", queue(100).preempting());
+    world.run_many("low", 2, &job("q", 4));
+    world.run_many("high", 8, &job("q", 1).priority(9));
+    world.submit("gang", gang("q", 2, 8).priority(5));
+    let tries = world.core.tries();
+    for number in 0..7 {
+        world.end(&format!("high{number}"), Progress::Succeeded);
+        world.settle();
+    }
+    world.pass(60);
+    assert_eq!((world.core.tries() - tries, world.victims()), (1, vec![]));
+    world.end("high7", Progress::Succeeded);
+    world.pass(1);
+    assert!(world.runs("gang"));
+}

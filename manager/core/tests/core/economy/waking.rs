@@ -128,3 +128,22 @@ fn quota_that_a_queue_never_lends_counts_towards_how_far_up_it_borrows() {
     world.settle();
     assert_eq!(world.running(), ["older"]);
 }
+
+#[test]
+fn one_that_has_its_quota_but_no_node_does_not_make_its_line_seem_to_borrow() {
+    let mut world = World::new(&[1]);
+    world.cohort("org", None, 5);
+    world.queue("owner", member("org", 3));
+    world.queue("guest", member("org", 0));
+    world.queue("alone", queue(8));
+    world.run("filler", job("alone", 4));
+    world.queue("local", member("org", 0).local());
+    world.submit("first", Spec { dispatchable: false, ..job("local", 8) });
+    world.submit("borrows", job("guest", 3));
+    world.submit("wide", job("owner", 5));
+    world.submit("entitled", job("owner", 3));
+    assert_eq!(["borrows", "wide", "entitled"].map(|job| world.has_started(job)), [false; 3]);
+    world.end("first", Progress::Succeeded);
+    world.settle();
+    assert_eq!(world.running(), ["entitled", "filler"]);
+}
