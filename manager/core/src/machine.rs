@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::admission::{Earmarks, Gates, Lines};
+use crate::admission::{Earmarks, Gates, GroupId, Lines};
 use crate::fleet::Fleet;
 use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Namesakes, Numbering};
 use crate::preemption::{Claims, Occupants, Survey};
@@ -40,7 +40,7 @@ pub struct Core {
     pub(crate) claims: Claims,
     pub(crate) earmarks: Earmarks,
     /// The search for victims that an earlier turn has left unfinished, and whose it is.
-    pub(crate) survey: Option<(EntryId, Survey)>,
+    pub(crate) survey: Option<((GroupId, EntryId), Survey)>,
     /// Whether quota or nodes have changed hands since claims and earmarks were last reviewed.
     pub(crate) shifted: bool,
 

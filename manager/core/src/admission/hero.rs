@@ -20,7 +20,7 @@ impl<'a> Planner<'a> {
             notes.obstacles = vec![TOO_MANY.to_owned()];
             return None;
         }
-        if !request.shape.may_preempt {
+        if !self.seeks_victims || !request.shape.may_preempt {
             return None;
         }
         // What stands in its way now is no news, as it could evict that.

@@ -261,13 +261,16 @@ impl Lines {
     }
 
     /// Readies a group for parking whose search for victims was costly, and began after so many changes.
-    pub(super) fn pace(&mut self, blocked: &mut Blocked, after: u64, now: Time) {
+    pub(super) fn pace(&mut self, id: GroupId, blocked: &mut Blocked, after: u64, now: Time) {
         if matches!(blocked.retry, Retry::InTurn { .. }) {
             blocked.retry = Retry::InTurn { after };
         } else {
-            (blocked.retry, blocked.wakes, blocked.wants) = (Retry::Sparingly { after }, Vec::new(), Vec::new());
-            self.rota.rest_after(now, blocked.effort());
+            self.rota.begin_rest(id, after, blocked.effort(), now);
         }
+    }
+
+    pub(super) fn rests_from_searching(&self, id: GroupId) -> bool {
+        self.rota.rests(id)
     }
 
     /// How often something has happened that could give a group victims.
@@ -318,17 +321,17 @@ impl Lines {
     }
 
     pub(crate) fn next_retry(&self) -> Option<Time> {
-        self.rota.next().map(|(_, at)| at)
+        self.rota.next().into_iter().chain(self.rota.next_rested()).map(|(_, at)| at).min()
     }
 
     /// Has the line whose turn it is look for victims again, and says whether there was one. Its groups go together, so
     /// that none evicts for a place which an earlier one would take from it.
     pub(crate) fn retry_next(&mut self, now: Time) -> bool {
-        let Some((id, _)) = self.rota.next().filter(|(_, at)| *at <= now) else { return false };
-        if matches!(self.groups[&id].retry(), Retry::Sparingly { .. }) {
+        if let Some(id) = self.rota.end_due_rest(now) {
             self.edit(id, |group| group.parked = None);
             return true;
         }
+        let Some((id, _)) = self.rota.next().filter(|(_, at)| *at <= now) else { return false };
         let line = self.by_queue.get(&self.groups[&id].shape.queue);
         let parked = line.into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
         let is_in_turn = |id: &GroupId| matches!(self.groups[id].retry(), Retry::InTurn { .. });
@@ -411,7 +414,7 @@ impl Lines {
     /// The gates are to be cleared along with it, and nobody is to be tried until [`Self::forget_next`] is through.
     pub(crate) fn wake_all(&mut self) {
         self.outdated = self.groups.keys().copied().collect();
-        self.rota.resume();
+        self.rota.forget_pauses();
     }
 
     pub(crate) fn has_outdated(&self) -> bool {
@@ -466,10 +469,13 @@ impl Lines {
         for wake in group.parked.iter().flat_map(|parked| &parked.wakes) {
             self.sleepers.get_mut(wake).map(|sleepers| sleepers.remove(&id));
         }
-        let was_gated = group.gated_head().is_some();
+        let (was_gated, head) = (group.gated_head().is_some(), group.members.first().copied());
         self.rota.leave(id, group.retry());
         change(group);
         self.rota.enter(id, group.retry());
+        if group.members.first() != head.as_ref() {
+            self.rota.cancel_rest(id);
+        }
         group.roused &= group.parked.is_some();
         if was_gated || group.gated_head().is_some() {
             self.to_regate.insert(id);

@@ -4,9 +4,9 @@
 //! change. Thousands would leave time for nothing else, so their lines take turns. Their gates still let them in as soon as
 //! they fit without victims, or come to own the quota that they lack.
 //!
-//! A search among tens of thousands of possible victims is paced too, however few groups make one.
+//! A group whose search was costly rests from searching, however few there are. It is still woken to see whether it fits.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::lines::GroupId;
@@ -29,16 +29,14 @@ pub(crate) enum Retry {
     InTurn {
         after: u64,
     },
-    /// The same for a costly search, which does not wait behind the crowd. Nothing else wakes such a group but its gates.
-    Sparingly {
-        after: u64,
-    },
 }
 
-#[derive(Debug, Default)]
-struct Lane {
-    waiting: BTreeSet<(u64, GroupId)>,
-    paused_until: Time,
+/// It is over when there has been a change since the search began, and its pause has passed.
+#[derive(Debug)]
+struct Rest {
+    after: u64,
+    until: Time,
+    effort: usize,
 }
 
 fn pause(effort: usize) -> Duration {
@@ -49,8 +47,11 @@ fn pause(effort: usize) -> Duration {
 pub(super) struct Rota {
     changes: u64,
     prompt: usize,
-    crowd: Lane,
-    costly: Lane,
+    in_turn: BTreeSet<(u64, GroupId)>,
+    paused_until: Time,
+    resting: BTreeMap<GroupId, Rest>,
+    /// Those that rest take turns too, but not behind the crowd.
+    next_costly_search: Time,
     /// When the last turn began. Those who have it are not counted until they are parked again.
     was_crowded: bool,
 }
@@ -62,15 +63,14 @@ impl Rota {
     }
 
     fn is_crowded(&self) -> bool {
-        self.prompt + self.crowd.waiting.len() >= MOST_PROMPT
+        self.prompt + self.in_turn.len() >= MOST_PROMPT
     }
 
     pub(super) fn enter(&mut self, id: GroupId, retry: Retry) {
         match retry {
             Retry::Needless => {}
             Retry::Promptly => self.prompt += 1,
-            Retry::InTurn { after } => _ = self.crowd.waiting.insert((after, id)),
-            Retry::Sparingly { after } => _ = self.costly.waiting.insert((after, id)),
+            Retry::InTurn { after } => _ = self.in_turn.insert((after, id)),
         }
     }
 
@@ -78,8 +78,7 @@ impl Rota {
         match retry {
             Retry::Needless => {}
             Retry::Promptly => self.prompt -= 1,
-            Retry::InTurn { after } => _ = self.crowd.waiting.remove(&(after, id)),
-            Retry::Sparingly { after } => _ = self.costly.waiting.remove(&(after, id)),
+            Retry::InTurn { after } => _ = self.in_turn.remove(&(after, id)),
         }
     }
 
@@ -92,27 +91,46 @@ impl Rota {
     }
 
     pub(super) fn has_a_queue(&self) -> bool {
-        !self.crowd.waiting.is_empty() || !self.costly.waiting.is_empty()
+        !self.in_turn.is_empty() || !self.resting.is_empty()
     }
 
     /// Whose turn is next, and when. It is nobody's until something has changed.
     pub(super) fn next(&self) -> Option<(GroupId, Time)> {
-        let next = |lane: &Lane| {
-            lane.waiting.first().filter(|(after, _)| *after < self.changes).map(|(_, id)| (*id, lane.paused_until))
-        };
-        [&self.costly, &self.crowd].into_iter().filter_map(next).min_by_key(|(_, at)| *at)
+        self.in_turn.first().filter(|(after, _)| *after < self.changes).map(|(_, id)| (*id, self.paused_until))
     }
 
     /// `efforts` are those of the groups whose turn it is.
     pub(super) fn begin_turn(&mut self, now: Time, efforts: impl Iterator<Item = usize>) {
-        (self.crowd.paused_until, self.was_crowded) = (now + efforts.map(pause).sum(), self.is_crowded());
+        (self.paused_until, self.was_crowded) = (now + efforts.map(pause).sum(), self.is_crowded());
     }
 
-    pub(super) fn rest_after(&mut self, now: Time, effort: usize) {
-        self.costly.paused_until = now + pause(effort);
+    pub(super) fn begin_rest(&mut self, id: GroupId, after: u64, effort: usize, now: Time) {
+        self.resting.insert(id, Rest { after, until: now + pause(effort), effort });
     }
 
-    pub(super) fn resume(&mut self) {
-        (self.crowd.paused_until, self.costly.paused_until, self.was_crowded) = Default::default();
+    pub(super) fn rests(&self, id: GroupId) -> bool {
+        self.resting.contains_key(&id)
+    }
+
+    pub(super) fn cancel_rest(&mut self, id: GroupId) {
+        self.resting.remove(&id);
+    }
+
+    /// Whose rest ends next, and when.
+    pub(super) fn next_rested(&self) -> Option<(GroupId, Time)> {
+        let (id, rest) =
+            self.resting.iter().filter(|(_, rest)| rest.after < self.changes).min_by_key(|(_, rest)| rest.until)?;
+        Some((*id, rest.until.max(self.next_costly_search)))
+    }
+
+    pub(super) fn end_due_rest(&mut self, now: Time) -> Option<GroupId> {
+        let (id, _) = self.next_rested().filter(|(_, at)| *at <= now)?;
+        self.next_costly_search = now + pause(self.resting.remove(&id)?.effort);
+        Some(id)
+    }
+
+    pub(super) fn forget_pauses(&mut self) {
+        (self.paused_until, self.next_costly_search, self.was_crowded) = Default::default();
+        self.resting.clear();
     }
 }

@@ -47,6 +47,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) placed: Option<&'a Placed>,
     /// Without one a search for victims runs to its end.
     pub(crate) survey: Option<&'a Survey>,
+    pub(crate) seeks_victims: bool,
     /// What a group gets that finds no victims, and for which no gate can tell when it would.
     pub(crate) retry: Retry,
     pub(crate) fair_sharing: Option<FairSharing>,
@@ -342,7 +343,7 @@ impl<'a> Planner<'a> {
 
     /// The best flavors to get by preemption. Beside a plan that fits, only those that need victims count.
     pub(super) fn preempt(&self, request: &Request<'a>, fit: Option<&Plan>, notes: &mut Notes) -> Option<Plan> {
-        if !self.may_preempt(request.shape) {
+        if !self.seeks_victims || !self.may_preempt(request.shape) {
             return None;
         }
         let end = fit.filter(|fit| request.settles_for(fit)).map(|fit| &fit.choice.order);

@@ -19,6 +19,7 @@ impl Core {
             shortages: None,
             placed: None,
             survey: None,
+            seeks_victims: true,
             retry: Retry::Promptly,
             fair_sharing: self.settings.fair_sharing,
             now: self.now,
@@ -49,20 +50,24 @@ impl Core {
     fn give_turn(&mut self, turn: Turn) {
         let group = self.lines.group(turn.group);
         let (shape, feasible) = (group.shape.clone(), group.feasible);
-        let survey = match self.survey.take_if(|(entry, _)| *entry == turn.rank.entry) {
+        let (seeker, seeks_victims) = ((turn.group, turn.rank.entry), !self.lines.rests_from_searching(turn.group));
+        let survey = match self.survey.take_if(|(own, _)| *own == seeker) {
             Some((_, unfinished)) => unfinished.resumed(),
             None => Survey::new(self.settings.victims_per_turn, self.lines.changes()),
         };
         let plan = self.without_stake_of(shape.brings.as_ref().map(|_| turn.rank.entry), |core| {
             let request = Request::new(&shape, core.queues.get(&shape.queue)?, turn.rank);
             let (shortages, retry) = (Some(&core.gates.shortages), core.lines.retry_on_offer());
-            Some(Planner { shortages, retry, survey: Some(&survey), ..core.planner() }.plan(&request, feasible))
+            Some(
+                Planner { shortages, retry, survey: Some(&survey), seeks_victims, ..core.planner() }
+                    .plan(&request, feasible),
+            )
         });
         let Some(plan) = plan else {
             return self.lines.park(turn.group, Blocked::default(), false);
         };
         if survey.is_cut_short() {
-            self.survey = Some((turn.rank.entry, survey));
+            self.survey = Some((seeker, survey));
             return self.end_turn();
         }
         self.tries += 1;
@@ -77,11 +82,14 @@ impl Core {
                     let finding = prospect.finding.take();
                     prospect.nodes = prospect.nodes.take().map(|ask| self.gates.shortages.record(ask, finding));
                 }
-                blocked.candidates += survey.effort();
+                blocked.candidates = blocked.candidates.max(survey.effort());
+                let is_costly = blocked.retry != Retry::Needless && blocked.candidates > self.settings.victims_per_turn;
                 // Ratings from earlier turns may have missed a change, which is thus made up for.
-                if survey.is_resumed() || blocked.candidates > self.settings.victims_per_turn {
-                    self.lines.pace(&mut blocked, survey.began_after, self.now);
+                if is_costly || feasible && survey.is_resumed() {
+                    self.lines.pace(turn.group, &mut blocked, survey.began_after, self.now);
                 }
+                // What its last search has found says more.
+                blocked.why.take_if(|_| !seeks_victims && feasible);
                 self.earmark(&shape, turn.rank, feasible, blocked.passable);
                 self.lines.park(turn.group, *blocked, feasible);
             }
@@ -91,12 +99,13 @@ impl Core {
                 let why = Some(Why { kind: WaitKind::Pending, message: message.into() });
                 self.lines.park(turn.group, Blocked { why, wakes: vec![Wake::PodsReady], ..Blocked::default() }, true);
             }
+            Ok(plan) if self.gives_way(turn, &plan) => {
+                self.survey = survey.is_resumed().then_some((seeker, survey)).or(self.survey.take());
+            }
             Ok(plan) => {
-                if !self.gives_way(turn, &plan) {
-                    let rests = plan.victims.is_none() && !self.earmarks.has_one_in(&shape.queue);
-                    self.propose(turn.rank, shape, plan);
-                    self.lines.end_turn(turn.group, rests);
-                }
+                let rests = plan.victims.is_none() && !self.earmarks.has_one_in(&shape.queue);
+                self.propose(turn.rank, shape, plan);
+                self.lines.end_turn(turn.group, rests);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Lets a search for victims that is too long for one turn go on in the next.
 //!
-//! Each turn begins the search again, and is spared the arenas that earlier ones have rated. Ratings only put arenas in
-//! order. The victims are always chosen in the last turn, from what runs then.
+//! Each turn begins the search again, and is spared the arenas that earlier ones have rated. Ratings order arenas, or rule
+//! them out. The victims are always chosen in the last turn, from what runs then.
 
 use std::cell::{Cell, RefCell};
 

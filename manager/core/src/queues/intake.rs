@@ -94,6 +94,8 @@ impl Core {
         self.lines.wake_all();
         (self.gates, self.survey) = (Gates::default(), None);
         self.claims.forget_searches();
+        // They are in the terms of the old forest, and views may be asked for before claims are reviewed.
+        self.claims.held_twice.clear();
         self.reports.configuration = true;
         let changed = |name: &Name| before.get(name) != self.queues.get(name);
         for (name, queue) in self.queues.iter().filter(|(name, _)| changed(name)) {

@@ -168,21 +168,68 @@ fn a_search_over_several_turns_finds_the_least_harmful_victims_of_all_clusters()
     assert_eq!((victims, world.runs("gang")), (vec!["low2", "low3"], true));
 }
 
-#[test]
-fn a_costly_search_in_vain_is_not_repeated_at_every_change_nor_at_rest() {
+/// A gang that needs both nodes, and may evict only the two jobs on one.
+fn resting_from_a_costly_search() -> World {
     let mut world = World::with(Settings { victims_per_turn: 1, ..Settings::default() }, &[2]);
     world.queue("q", queue(100).preempting());
     world.run_many("low", 2, &job("q", 4));
-    world.run_many("high", 8, &job("q", 1).priority(9));
+    world.run_many("high", 2, &job("q", 4).priority(9));
     world.submit("gang", gang("q", 2, 8).priority(5));
-    let tries = world.core.tries();
-    for number in 0..7 {
-        world.end(&format!("high{number}"), Progress::Succeeded);
+    world
+}
+
+fn end_at_once(world: &mut World, jobs: &[&str]) {
+    for name in jobs {
+        world.end(name, Progress::Succeeded);
         world.settle();
     }
+}
+
+#[test]
+fn a_costly_search_in_vain_is_repeated_after_a_pause_and_not_at_rest() {
+    let mut world = resting_from_a_costly_search();
+    let tries = world.core.tries();
     world.pass(60);
-    assert_eq!((world.core.tries() - tries, world.victims()), (1, vec![]));
-    world.end("high7", Progress::Succeeded);
+    assert_eq!(world.core.tries(), tries);
+    end_at_once(&mut world, &["high0", "high1"]);
+    assert_eq!(world.victims(), [""; 0]);
     world.pass(1);
     assert!(world.runs("gang"));
+}
+
+#[test]
+fn one_that_rests_from_a_costly_search_is_still_first_to_get_what_is_freed() {
+    let mut world = resting_from_a_costly_search();
+    world.submit("later", gang("q", 2, 8));
+    end_at_once(&mut world, &["low0", "low1", "high0", "high1"]);
+    assert_eq!((world.running(), world.victims()), (vec!["gang"], vec![]));
+}
+
+#[test]
+fn one_that_never_fits_does_not_search_again_as_jobs_end() {
+    let mut world = searching_slowly();
+    world.submit("huge", gang("q", 3, 8).priority(5));
+    let tries = world.core.tries();
+    end_at_once(&mut world, &["low0"]);
+    world.pass(5);
+    assert_eq!(world.core.tries(), tries);
+}
+
+#[test]
+fn a_job_is_explained_while_a_new_configuration_is_being_taken_in() {
+    let mut world = World::new(&[1]);
+    world.queue("gone", queue(8));
+    world.queue("q", queue(8).preempting());
+    world.run("low", job("q", 8).exiting_in(30));
+    world.submit("high", job("q", 8).priority(1));
+    world.submit("next", job("q", 8));
+    world.core.handle(Observation::ClusterQueue("gone".into(), None), world.now);
+    let workload = world.workloads.keys().find(|key| key.name.contains("next")).unwrap().clone();
+    // These are looked at first, which ends the turn before any claim is reviewed.
+    for number in 0..3000 {
+        world.core.handle(Observation::JobGone(key(&format!("other{number}")), "uid".into()), world.now);
+    }
+    while world.core.poll_action().is_some() {}
+    assert!(world.core.next_deadline().is_some_and(|at| at <= world.now));
+    assert!(!world.core.explain(&workload).unwrap().blockers.is_empty());
 }
