@@ -1,6 +1,6 @@
 //! Chooses the worker whose autoscaler is asked for nodes, when no cluster has room.
 
-use super::planner::Notes;
+use super::notes::Notes;
 use super::{Choice, Limits, Plan, Planner, Rebuff, Request, Site, Wake};
 use crate::fleet::Place;
 use crate::horizon::Horizon;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use super::planner::Notes;
+use super::notes::Notes;
 use super::{Choice, Planner, Request, Site};
 use crate::fleet::{Outlook, Overlay, Place};
 use crate::horizon::Horizon;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use super::flavors::uncovered;
-use super::planner::Notes;
+use super::notes::Notes;
 use super::{Choice, Planner, Request, Site};
 use crate::fleet::{Health, Overlay, Wish, key_resource};
 use crate::horizon::Horizon;

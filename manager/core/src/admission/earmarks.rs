@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::awaited::{Berth, Distance};
-use super::planner::Notes;
+use super::notes::Notes;
 use super::{Limits, Plan, Planner, Rank, Request, Shape, Wake};
 use crate::fleet::{Overlay, Place};
 use crate::horizon::Horizon;

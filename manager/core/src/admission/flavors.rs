@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 
-use super::planner::{Notes, Planner, Request};
+use super::notes::Notes;
+use super::planner::{Planner, Request};
 use super::{Shape, Wake};
 use crate::fleet::Overlay;
 use crate::horizon::Horizon;

@@ -49,8 +49,11 @@ struct Crowd {
     heads: BTreeMap<Bid, Option<MemberId>>,
 }
 
-/// How far a walk through the bids at all open gates has come. Each place is a bid, where it stands, and whether it is a head.
-pub(super) struct Walk(BinaryHeap<Reverse<(Bid, GateId, Option<MemberId>, bool)>>);
+/// How far a tour of the bids at all open gates has come.
+pub(super) struct Tour(BinaryHeap<Reverse<Stop>>);
+
+/// A bid, where it stands, and whether it is a head.
+type Stop = (Bid, GateId, Option<MemberId>, bool);
 
 /// The gates at which groups stand under one member, by amount, and its unused quota as their heads reflect it.
 #[derive(Debug)]
@@ -219,8 +222,8 @@ impl Gates {
         }
     }
 
-    /// Shuts the gates that lack quota, and begins a walk through the bids at the others.
-    pub(super) fn walk(&mut self, planner: &Planner<'_>) -> Walk {
+    /// Shuts the gates that lack quota, and begins a tour of the bids at the others.
+    pub(super) fn tour(&mut self, planner: &Planner<'_>) -> Tour {
         let (free, mut heads) = (planner.limits(Horizon::Now).quota, BinaryHeap::new());
         self.ajar.retain(|id| {
             let Some(Crowd { gate, heads: own, .. }) = self.crowds.get(id) else { return false };
@@ -232,30 +235,30 @@ impl Gates {
             heads.extend(head.map(|(bid, member)| Reverse((*bid, *id, *member, true))));
             head.is_some()
         });
-        Walk(heads)
+        Tour(heads)
     }
 
     /// The next best bid at any open gate, if it is `wanted`. A group comes up once for each place of its that counts.
     pub(super) fn next_bid(
         &mut self,
-        walk: &mut Walk,
+        tour: &mut Tour,
         planner: &Planner<'_>,
         wanted: impl Fn(Bid) -> bool,
     ) -> Option<Bid> {
         loop {
-            let Reverse((bid, id, member, is_head)) = walk.0.pop().filter(|Reverse((bid, ..))| wanted(*bid))?;
+            let Reverse((bid, id, member, is_head)) = tour.0.pop().filter(|Reverse((bid, ..))| wanted(*bid))?;
             if self.ajar.contains(&id) && self.has_nodes(id, planner) {
                 let (crowd, after) = (self.crowds.get(&id)?, (Bound::Excluded(bid), Bound::Unbounded));
                 let head = is_head.then(|| crowd.heads.range(after).next()).flatten();
-                walk.0.extend(head.map(|(head, member)| Reverse((*head, id, *member, true))));
+                tour.0.extend(head.map(|(head, member)| Reverse((*head, id, *member, true))));
                 let behind = crowd.under.get(&member).and_then(|bids| bids.range(after).next());
-                walk.0.extend(behind.map(|behind| Reverse((*behind, id, member, false))));
+                tour.0.extend(behind.map(|behind| Reverse((*behind, id, member, false))));
                 return Some(bid);
             }
         }
     }
 
-    /// Whether a group stands at an open gate. It follows [`Self::walk`], which has shut those that lack quota.
+    /// Whether a group stands at an open gate. It follows [`Self::tour`], which has shut those that lack quota.
     pub(super) fn lets_pass(&mut self, group: GroupId, planner: &Planner<'_>) -> bool {
         let gates: SmallVec<[GateId; 2]> = self.ajar_to(group, planner).collect();
         gates.into_iter().any(|id| self.has_nodes(id, planner))

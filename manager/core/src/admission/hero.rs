@@ -1,6 +1,6 @@
 //! Plans for a workload whose queue has an active lease. It borrows nothing, and no earmark holds it back.
 
-use super::planner::Notes;
+use super::notes::Notes;
 use super::{Limits, Plan, Planner, Request};
 use crate::fleet::Place;
 use crate::horizon::Horizon;

@@ -9,6 +9,7 @@ mod flavors;
 mod gates;
 mod hero;
 mod lines;
+mod notes;
 mod pacing;
 mod planner;
 mod prospects;

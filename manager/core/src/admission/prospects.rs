@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::gates::{Gate, Stand, unused_in};
+use super::notes::Notes;
 use super::pacing::Retry;
-use super::planner::Notes;
 use super::shortages::{Ask, Finding};
 use super::{Choice, Limits, Planner, Request, earmarks};
 use crate::fleet::Place;

@@ -11,7 +11,7 @@ use crate::horizon::Horizon;
 use crate::queues::Draw;
 use crate::{Core, Name, NodeRecord, Usage};
 
-/// A walk that has passed over this many bids rouses their groups, so that the next ones need not pass them again.
+/// A tour that has passed over this many bids rouses their groups, so that the next ones need not pass them again.
 const MOST_PASSED: usize = 1024;
 
 pub(super) enum Roused {
@@ -90,12 +90,12 @@ impl Core {
         let first_to_pass = |gates: &mut Gates, id| {
             self.lines.parked_ahead_of_bid(&self.lines.group(id).shape.queue).find(|id| gates.lets_pass(*id, &planner))
         };
-        let (mut walk, mut best) = (gates.walk(&planner), None::<Turn>);
+        let (mut tour, mut best) = (gates.tour(&planner), None::<Turn>);
         let (mut passed, mut lines) = (Vec::new(), FxHashSet::default());
         loop {
             let rival = best.or(bid).map(|rival| (rival.borrowing, rival.precedence));
             let beats = |borrowing, precedence| rival.is_none_or(|rival| (borrowing, precedence) < rival);
-            let Some((borrowing, _, id)) = gates.next_bid(&mut walk, &planner, |bid| beats(bid.0, bid.1)) else {
+            let Some((borrowing, _, id)) = gates.next_bid(&mut tour, &planner, |bid| beats(bid.0, bid.1)) else {
                 break;
             };
             let queue = &self.lines.group(id).shape.queue;

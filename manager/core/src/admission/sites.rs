@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use super::planner::{Notes, Planner, Request, to_be_retried};
+use super::notes::{Notes, to_be_retried};
+use super::planner::{Planner, Request};
 use super::{Caveat, Limits};
 use crate::fleet::{Fit, Health, Overlay, Place, Search, Wish, Worker, key_resource};
 use crate::horizon::Horizon;

@@ -7,6 +7,9 @@ use super::{Plan, Planner, Request, Wake};
 use crate::preemption::Survey;
 use crate::{Core, WaitKind, Why};
 
+/// What any try counts for against the turn.
+const STEPS_PER_TRY: usize = 8;
+
 impl Core {
     pub(crate) fn planner(&self) -> Planner<'_> {
         Planner {
@@ -75,7 +78,7 @@ impl Core {
             Ok(plan) => self.fleet.workers.len() + plan.victims.as_ref().map_or(0, |_| self.occupants.len()),
             Err((blocked, _)) => blocked.effort(),
         };
-        self.spend(effort / 4);
+        self.spend(STEPS_PER_TRY + effort / 4);
         match plan {
             Err((mut blocked, feasible)) => {
                 for prospect in &mut blocked.prospects {

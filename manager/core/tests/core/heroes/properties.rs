@@ -13,7 +13,7 @@ fn random_org(seed: u64) -> (World, BTreeMap<&'static str, i64>) {
     let nodes = usize::try_from(nominal.values().sum::<i64>() / 8).unwrap() + dice.pick(&[0, 0, 2]);
     let settings = if dice.one_in(3) { fair(FairSharing::FinalThenInitialShare) } else { Settings::default() };
     // Such a search for victims takes a turn for each cluster, as it does in a large fleet.
-    let settings = if nodes % 3 == 0 { Settings { victims_per_turn: 0, ..settings } } else { settings };
+    let settings = if nodes.is_multiple_of(3) { Settings { victims_per_turn: 0, ..settings } } else { settings };
     let mut world = World::with(settings, &[nodes / 2, nodes - nodes / 2]);
     world.cohort("lab", Some("org"), 0);
     for (team, gpus) in &nominal {

@@ -1,10 +1,12 @@
 //! The waiting lines. Workloads of one shape form a group, which is tried once for all of them, and is not tried
 //! again until something happens that could help it.
 
+mod reasons;
+mod waking;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -14,11 +16,7 @@ use super::{Rank, Shape};
 use crate::fleet::{Sieve, Want};
 use crate::lifecycle::EntryId;
 use crate::queues::TreeId;
-use crate::{Name, NodeRecord, Time, Usage, WaitKind, Why};
-
-/// A changed reason is written to each member of a group, so a large group's may change only rarely.
-const QUIET_PER_MEMBER: Duration = Duration::from_millis(50);
-const QUIET_AT_LEAST: Duration = Duration::from_secs(1);
+use crate::{Name, Time, Usage, WaitKind, Why};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct GroupId(u64);
@@ -260,24 +258,6 @@ impl Lines {
         });
     }
 
-    /// Readies a group for parking whose search for victims was costly, and began after so many changes.
-    pub(super) fn pace(&mut self, id: GroupId, blocked: &mut Blocked, after: u64, now: Time) {
-        if matches!(blocked.retry, Retry::InTurn { .. }) {
-            blocked.retry = Retry::InTurn { after };
-        } else {
-            self.rota.begin_rest(id, after, blocked.effort(), now);
-        }
-    }
-
-    pub(super) fn rests_from_searching(&self, id: GroupId) -> bool {
-        self.rota.rests(id)
-    }
-
-    /// How often something has happened that could give a group victims.
-    pub(super) fn changes(&self) -> u64 {
-        self.rota.changes()
-    }
-
     /// Whether a parked group would make its line's bid if it were roused, being ahead of the bid that it has.
     pub(super) fn would_bid(&self, id: GroupId) -> bool {
         let line = self.by_queue.get(&self.groups[&id].shape.queue);
@@ -316,33 +296,6 @@ impl Lines {
         })
     }
 
-    pub(super) fn retry_on_offer(&self) -> Retry {
-        self.rota.offer()
-    }
-
-    pub(crate) fn next_retry(&self) -> Option<Time> {
-        self.rota.next().into_iter().chain(self.rota.next_rested()).map(|(_, at)| at).min()
-    }
-
-    /// Has the line whose turn it is look for victims again, and says whether there was one. Its groups go together, so
-    /// that none evicts for a place which an earlier one would take from it.
-    pub(crate) fn retry_next(&mut self, now: Time) -> bool {
-        if let Some(id) = self.rota.end_due_rest(now) {
-            self.edit(id, |group| group.parked = None);
-            return true;
-        }
-        let Some((id, _)) = self.rota.next().filter(|(_, at)| *at <= now) else { return false };
-        let line = self.by_queue.get(&self.groups[&id].shape.queue);
-        let parked = line.into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
-        let is_in_turn = |id: &GroupId| matches!(self.groups[id].retry(), Retry::InTurn { .. });
-        let ids: BTreeSet<GroupId> = parked.filter(is_in_turn).chain([id]).collect();
-        self.rota.begin_turn(now, ids.iter().filter_map(|id| Some(self.groups[id].parked.as_ref()?.effort())));
-        for id in ids {
-            self.edit(id, |group| group.parked = None);
-        }
-        true
-    }
-
     /// Has the gates of a queue's groups worked out again.
     pub(crate) fn regate(&mut self, queue: &Name, is_concerned: impl Fn(&Shape) -> bool) {
         let parked = self.by_queue.get(queue).into_iter().flat_map(|line| &line.blocking).map(|(_, id)| *id);
@@ -356,104 +309,6 @@ impl Lines {
 
     pub(super) fn next_to_regate(&mut self) -> Option<GroupId> {
         self.to_regate.pop_first()
-    }
-
-    pub(crate) fn wake(&mut self, wake: &Wake) {
-        self.rota.note_change();
-        for id in self.sleepers.remove(wake).unwrap_or_default() {
-            self.edit(id, |group| group.parked = None);
-        }
-    }
-
-    /// Wakes those that have a want which the room freed on a cluster `satisfies`.
-    pub(super) fn wake_for_room(&mut self, cluster: &Name, mut satisfies: impl FnMut(&mut Want) -> bool) {
-        self.rota.note_change();
-        let Some(sleepers) = self.sleepers.get(&Wake::Room(cluster.clone())) else { return };
-        let is_helped = |id: &GroupId| {
-            let wants = self
-                .groups
-                .get_mut(id)
-                .and_then(|group| group.parked.as_mut())
-                .into_iter()
-                .flat_map(|parked| &mut parked.wants);
-            wants.filter(|want| want.cluster == *cluster).any(&mut satisfies)
-        };
-        for id in sleepers.iter().copied().filter(is_helped).collect::<Vec<GroupId>>() {
-            self.edit(id, |group| group.parked = None);
-        }
-    }
-
-    /// Wakes those for whom a node's change may change whether they fit, now or ever.
-    pub(crate) fn wake_for_nodes(&mut self, were: &[NodeRecord], are: &[NodeRecord]) {
-        self.rota.note_change();
-        let is_concerned = |group: &Group| {
-            let selects =
-                |nodes: &[NodeRecord]| nodes.iter().any(|node| group.sieves.iter().any(|sieve| sieve.selects(node)));
-            let wants = group.parked.as_ref().map_or(&[][..], |parked| &parked.wants);
-            let mut prospects = group.parked.iter().flat_map(|parked| &parked.prospects);
-            let lacks_room = !group.feasible || !wants.is_empty() || prospects.any(|it| it.nodes.is_some());
-            selects(were) || lacks_room && selects(are) || wants.iter().any(|want| want.sieve.is_none())
-        };
-        let concerned = self.groups.iter().filter(|(_, group)| is_concerned(group));
-        for id in concerned.map(|(id, _)| *id).collect::<Vec<GroupId>>() {
-            self.edit(id, |group| (group.parked, group.feasible) = (None, group.feasible && were.is_empty()));
-        }
-    }
-
-    pub(crate) fn awaits(&self, wake: &Wake) -> bool {
-        self.rota.has_a_queue() || self.sleepers.get(wake).is_some_and(|sleepers| !sleepers.is_empty())
-    }
-
-    pub(crate) fn wake_line(&mut self, queue: &Name) {
-        let blocking = self.by_queue.get(queue).into_iter().flat_map(|line| &line.blocking);
-        for id in blocking.map(|(_, id)| *id).collect::<Vec<GroupId>>() {
-            self.edit(id, |group| group.parked = None);
-        }
-    }
-
-    /// The gates are to be cleared along with it, and nobody is to be tried until [`Self::forget_next`] is through.
-    pub(crate) fn wake_all(&mut self) {
-        self.outdated = self.groups.keys().copied().collect();
-        self.rota.forget_pauses();
-    }
-
-    pub(crate) fn has_outdated(&self) -> bool {
-        !self.outdated.is_empty()
-    }
-
-    /// Forgets all that is known of one more group, and says whether there was one.
-    pub(crate) fn forget_next(&mut self) -> bool {
-        let Some(id) = self.outdated.pop() else { return false };
-        self.edit(id, |group| (group.parked, group.feasible, group.sieves) = Default::default());
-        self.to_regate.remove(&id);
-        true
-    }
-
-    pub(crate) fn next_news(&self) -> Option<Time> {
-        self.news.first().map(|(at, _)| *at)
-    }
-
-    /// A group whose members are now to show a new reason.
-    pub(crate) fn take_news(&mut self, now: Time) -> Option<&Group> {
-        let id = loop {
-            self.next_news().filter(|at| *at <= now)?;
-            let (_, id) = self.news.pop_first()?;
-            if self.groups.get(&id).is_some_and(|group| group.why != group.told) {
-                break id;
-            }
-        };
-        let group = self.groups.get_mut(&id)?;
-        group.told.clone_from(&group.why);
-        let members = u32::try_from(group.members.len()).unwrap_or(u32::MAX);
-        group.quiet_until = now + QUIET_PER_MEMBER.saturating_mul(members).max(QUIET_AT_LEAST);
-        Some(group)
-    }
-
-    fn set_why(&mut self, id: GroupId, why: Option<Why>) {
-        if let Some(group) = self.groups.get_mut(&id).filter(|group| why.is_some() && group.why != why) {
-            group.why = why;
-            self.news.insert((group.quiet_until, id));
-        }
     }
 
     /// Changes a group and keeps every index right. A group without members goes.
