@@ -1,6 +1,6 @@
 //! The admission webhooks, which suspend a queued job before it can start and tell its author what is wrong with it.
 //!
-//! - Decisions, without I/O: `job`, `queue_objects`, `directory`, `certificate`, `keyring`, `registration`.
+//! - Decisions, without I/O: `job`, `queue_objects`, `trimming`, `directory`, `certificate`, `keyring`, `registration`.
 //! - I/O: `server` answers the API server, `lookup` reads what jobs refer to, `keeper` maintains the certificate and
 //!   the registration, `probe` finds out when they are in force, and `leader` takes a question to the leading replica.
 //! - `lease` has both, for QuotaLeases.
@@ -23,6 +23,7 @@ pub(crate) mod queue_objects;
 mod registration;
 mod review;
 mod server;
+mod trimming;
 
 use std::time::Duration;
 

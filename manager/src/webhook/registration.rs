@@ -13,7 +13,7 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
-use super::{endpoint::Endpoint, queue_objects};
+use super::{endpoint::Endpoint, queue_objects, trimming::TRIMMING_PATH};
 use crate::config::jobs::JobRules;
 use crate::plan::{JOB_ANNOTATION, PLAN_ANNOTATION};
 
@@ -59,7 +59,7 @@ impl Registrar {
         let ca_bundle = BASE64_STANDARD.encode(trusted);
         let [mutating, validating] = resources();
         let mut hooks = self.job_hooks(&ca_bundle);
-        hooks.extend([self.leases_hook(&ca_bundle), self.plans_hook(pass, &ca_bundle)]);
+        hooks.extend([self.leases_hook(&ca_bundle), self.plans_hook(pass, &ca_bundle), self.trimming_hook(&ca_bundle)]);
         let mut edits = self.with_probe(mutating, hooks, &ca_bundle);
         for hook in edits.object["webhooks"].as_array_mut().into_iter().flatten() {
             hook["reinvocationPolicy"] = json!("Never");
@@ -99,16 +99,29 @@ impl Registrar {
         hook
     }
 
+    /// It only saves work, so a Workload is made without it sooner than wait for it.
+    fn trimming_hook(&self, ca_bundle: &str) -> Value {
+        let rules = [rule(kueue::GROUP, kueue::VERSION, &["workloads"], &["CREATE"])];
+        let mut hook = self.hook("new-workloads.fleetq.dev", TRIMMING_PATH, &rules, ca_bundle);
+        hook["objectSelector"] = json!({"matchExpressions": [{"key": kueue::JOB_UID_LABEL, "operator": "Exists"}]});
+        hook["matchConditions"] = json!([{"name": "the-managers", "expression": format!("!({})", self.is_others())}]);
+        (hook["failurePolicy"], hook["timeoutSeconds"]) = (json!("Ignore"), json!(1));
+        hook
+    }
+
+    /// CEL: the write is not the manager's.
+    fn is_others(&self) -> String {
+        // A JSON string is a CEL string too.
+        let (user, manager) = (json!(self.user), json!(FIELD_MANAGER));
+        format!("request.userInfo.username != {user} || request.options.?fieldManager.orValue('') != {manager}")
+    }
+
     /// Leaves out the manager's own writes, and updates for which `matters` is false. That saves a round trip, and
     /// lets such writes through while the manager is down.
     pub(super) fn conditions(&self, matters: &str) -> Value {
-        // A JSON string is a CEL string too.
-        let (user, manager) = (json!(self.user), json!(FIELD_MANAGER));
-        let is_other =
-            format!("request.userInfo.username != {user} || request.options.?fieldManager.orValue('') != {manager}");
         json!([{
             "name": "not-the-managers-and-matters",
-            "expression": format!("({is_other}) && (request.operation == 'CREATE' || {matters})"),
+            "expression": format!("({}) && (request.operation == 'CREATE' || {matters})", self.is_others()),
         }])
     }
 

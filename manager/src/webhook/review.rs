@@ -43,7 +43,7 @@ impl Request {
             response["patchType"] = json!("JSONPatch");
             response["patch"] = json!(BASE64_STANDARD.encode(json!(patch).to_string()));
         }
-        self.answer(response)
+        answer(&self.uid, response)
     }
 
     /// Refuses the object in the form of the API server's own validation, which clients know how to show.
@@ -60,17 +60,17 @@ impl Request {
             "message": format!("{} {name:?} is invalid: {}", self.kind(), listed.join(". ")),
             "details": {"kind": self.kind(), "name": name, "causes": causes},
         });
-        self.answer(json!({"allowed": false, "status": status}))
+        answer(&self.uid, json!({"allowed": false, "status": status}))
     }
 
     pub(super) fn refuse(&self, code: u16, reason: &str, message: &str) -> Value {
-        self.answer(json!({"allowed": false, "status": {"code": code, "reason": reason, "message": message}}))
+        answer(&self.uid, json!({"allowed": false, "status": {"code": code, "reason": reason, "message": message}}))
     }
+}
 
-    fn answer(&self, mut response: Value) -> Value {
-        response["uid"] = json!(self.uid);
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-    }
+pub(super) fn answer(uid: &str, mut response: Value) -> Value {
+    response["uid"] = json!(uid);
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 }
 
 fn bounded(mut lines: Vec<String>) -> Vec<String> {

@@ -38,6 +38,7 @@ use super::{
     queue_objects,
     registration::{JOBS_PATH, LEASES_PATH, PLANS_PATH, PROBE_PATH, QUEUE_OBJECTS_PATH},
     review::Review,
+    trimming::{self, TRIMMING_PATH},
 };
 use crate::config::jobs::JobRules;
 use crate::inquiry::{Question, Reply};
@@ -91,6 +92,7 @@ impl Server {
             .route(JOBS_PATH, post(review_job))
             .route(LEASES_PATH, post(review_lease))
             .route(QUEUE_OBJECTS_PATH, post(review_queue_object))
+            .route(TRIMMING_PATH, post(trimming::trim))
             .route(PROBE_PATH, post(answer_probe))
             .route(CONVERSIONS_PATH, post(conversion::convert))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -34,7 +34,9 @@ struct JobOnly {
 
 impl From<AssignmentView> for Assignment {
     fn from(AssignmentView { metadata, spec, status }: AssignmentView) -> Self {
-        let (spec, flaw) = match serde_path_to_error::deserialize(&*spec) {
+        // Tracking the path costs time, so only a failure pays for it.
+        let decoded = serde_json::from_str(spec.get()).or_else(|_| serde_path_to_error::deserialize(&*spec));
+        let (spec, flaw) = match decoded {
             Ok(spec) => (spec, None),
             Err(error) => {
                 let JobOnly { job } = serde_json::from_str(spec.get()).unwrap_or_default();

@@ -57,6 +57,28 @@ fn a_job_runs_on_the_nodes_booked_for_it_and_the_manager_shows_where() {
 }
 
 #[test]
+fn the_managers_workloads_have_no_managed_fields_until_somebody_applies_to_them() {
+    shared(standard(), async |t| {
+        t.nodes(&[1]).await?;
+        t.queue(Queue::new("q", 8)).await?;
+        t.create(Job::new("train", "q")).await?;
+        t.wait_running("train", 1).await?;
+        let workload = t.workload("train").await?;
+        assert_eq!(workload["metadata"].get("managedFields"), None);
+
+        let metadata = json!({"name": name_of(&workload), "labels": {"team": "vision"}});
+        let applied = t.apply(json!({"kind": "Workload", "metadata": metadata})).await?;
+        assert!(applied["metadata"]["managedFields"].is_array());
+        assert_eq!(applied["spec"], workload["spec"]);
+
+        let mut own = kueue_object("Workload", "own", workload["spec"].clone());
+        own["metadata"]["labels"] = json!({JOB_UID_LABEL: "made-by-hand"});
+        assert!(t.create(own).await?["metadata"]["managedFields"].is_array());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_success_comes_back_with_one_event_and_leaves_nothing_behind() {
     shared(standard(), async |t| {
         t.nodes(&[1]).await?;
