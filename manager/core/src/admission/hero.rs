@@ -53,8 +53,8 @@ impl<'a> Planner<'a> {
             }
             return;
         }
-        let is_opening =
-            request.queue.dispatch.is_some() && self.sites(request, &[]).iter().any(|site| site.is_about_to_open());
+        let is_opening = self.has_unheard_rivals(request)
+            || request.queue.dispatch.is_some() && self.sites(request, &[]).iter().any(|site| site.is_about_to_open());
         let why = if is_opening { "it evicts nobody until each of its workers has answered" } else { TOO_MANY };
         notes.obstacles = vec![why.to_owned()];
     }

@@ -9,7 +9,7 @@ use super::round::{End, Pick, Round};
 use super::survey::Lot;
 use super::{Occupant, Survey, Trial};
 use crate::admission::{Choice, Limits, Plan, Planner, Request, Site};
-use crate::fleet::{Place, Wish, key_resource};
+use crate::fleet::{Health, Place, Wish, Worker, key_resource};
 use crate::horizon::Horizon;
 use crate::queues::{Column, Draw, MemberId, QuotaForest, QuotaView};
 use crate::{Debits, FairSharing, Ground, Key, MOST_VICTIMS, Time, Usage, Victim, VictimOrder};
@@ -145,7 +145,7 @@ impl<'a> Planner<'a> {
         };
         let inherits = short.is_empty()
             && (lease.is_some() || self.occupants.leaving().any(|one| self.could_evict(request, &view, &draw, one)));
-        if pools.is_empty() && !inherits {
+        if pools.is_empty() && !inherits || self.has_unheard_rivals(request) {
             return None;
         }
         let sites = dispatches.then(|| self.sites(request, &wishes));
@@ -173,6 +173,15 @@ impl<'a> Planner<'a> {
             grants: Lot::grants(&choice.grants),
             survey: self.survey,
         })
+    }
+
+    /// Whether a workload of its tree is on a worker that has not answered since the manager's start. That could be the best
+    /// victim, and is no candidate yet.
+    pub(crate) fn has_unheard_rivals(&self, request: &Request<'_>) -> bool {
+        let is_awaited = |worker: &Worker| worker.health == Health::Connecting && !worker.entries.is_empty();
+        let queue = self.quota.queue(&request.shape.queue).filter(|_| self.fleet.workers.values().any(is_awaited));
+        let relatives = queue.into_iter().flat_map(|queue| self.quota.relatives(queue));
+        relatives.flat_map(|(name, _)| self.occupants.up_to(name, i32::MAX)).any(|one| !self.is_known(one))
     }
 
     pub(crate) fn is_cut_short(&self) -> bool {

@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether its nodes are known, which after a restart they are not at once.
-    fn is_known(&self, occupant: &Occupant) -> bool {
+    pub(super) fn is_known(&self, occupant: &Occupant) -> bool {
         occupant.place.iter().all(|(cluster, _)| self.fleet.health(cluster) != Some(&Health::Connecting))
     }
 

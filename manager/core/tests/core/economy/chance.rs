@@ -58,7 +58,7 @@ impl Economy {
         let strategies = [FairSharing::FinalShare, FairSharing::InitialShare, FairSharing::FinalThenInitialShare];
         let settings = if dice.one_in(2) { fair(dice.pick(&strategies)) } else { Settings::default() };
         // Such a search for victims takes a turn for each cluster, as it does in a large fleet.
-        let settings = if seed % 4 == 3 { Settings { victims_per_turn: 0, ..settings } } else { settings };
+        let settings = if seed % 4 == 1 { Settings { victims_per_turn: 0, ..settings } } else { settings };
         let nodes: Vec<usize> = (0..=dice.below(3)).map(|_| 1 + dice.below(3)).collect();
         let cohorts = 1 + dice.below(3);
         let members = 0..cohorts + 2 + dice.below(3);

@@ -138,7 +138,7 @@ fn one_that_has_its_quota_but_no_node_does_not_make_its_line_seem_to_borrow() {
     world.queue("alone", queue(8));
     world.run("filler", job("alone", 4));
     world.queue("local", member("org", 0).local());
-    world.submit("first", Spec { dispatchable: false, ..job("local", 8) });
+    world.submit("first", job("local", 8).local());
     world.submit("borrows", job("guest", 3));
     world.submit("wide", job("owner", 5));
     world.submit("entitled", job("owner", 3));

@@ -203,3 +203,21 @@ fn thousands_of_blocked_jobs_in_a_preempting_queue_do_not_hide_one_that_fits() {
     assert_eq!(world.running(), ["big", "small"]);
     assert!(world.writes - before < 50, "those who still wait are written again");
 }
+
+#[test]
+fn after_a_restart_a_local_job_chooses_its_victim_only_once_every_rivals_worker_has_answered() {
+    let mut world = World::new(&[1, 1]);
+    world.queue("owner", member("org", 16).reclaiming().local());
+    world.queue("guest", member("org", 0));
+    world.run("older", job("guest", 8).on("w1"));
+    world.pass(1);
+    world.run("newer", job("guest", 8).on("w2"));
+    world.worker("w2").cut = true;
+    world.restart();
+    world.submit("local", job("owner", 8).local());
+    world.pass(3);
+    assert_eq!(world.victims(), [""; 0]);
+    world.worker("w2").cut = false;
+    world.pass(3);
+    assert_eq!(world.victims(), ["newer"]);
+}
