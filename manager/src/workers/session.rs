@@ -255,7 +255,9 @@ impl<'a> Session<'a> {
         let fault = Fault::of_call(error);
         // An API server closes the connection after a 401, which breaks the calls beside it. An answer tells more.
         let is_explained = error.code().is_some() || error.is_untrusted_server();
-        if self.stage != Stage::Usable && is_explained || !error.is_transient() || error.is_timeout() {
+        // It answers the first watches of a kind with 429, until its cache is filled.
+        let is_refused = error.code() == Some(401) || error.is_untrusted_server();
+        if self.stage != Stage::Usable && is_refused || !error.is_transient() || error.is_timeout() {
             return Err(fault);
         }
         match &mut self.doubt {

@@ -1,6 +1,7 @@
 //! What can stand between a client and an API server: a proxy that tunnels, and a front that ends TLS.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -78,6 +79,8 @@ pub(super) enum Passes {
 pub(super) struct Front {
     pub(super) kubeconfig: Value,
     pub(super) passes: watch::Sender<Passes>,
+    /// How many more watches it answers with 429.
+    pub(super) turns_away: Arc<AtomicUsize>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -96,13 +99,15 @@ impl Front {
         let (facing, onward) = (TlsAcceptor::from(Arc::new(facing)), TlsConnector::from(onward));
 
         let (passes, setting) = watch::channel(Passes::All);
-        let serve = move |near| forward(near, facing.clone(), onward.clone(), server, setting.clone());
+        let turns_away = Arc::<AtomicUsize>::default();
+        let left = Arc::clone(&turns_away);
+        let serve = move |near| forward(near, facing.clone(), onward.clone(), server, setting.clone(), left.clone());
         let (address, task) = listen(serve).await?;
         let mut kubeconfig = super::kubeconfig(t, user, address);
         let cluster = &mut kubeconfig["clusters"][0]["cluster"];
         cluster["certificate-authority-data"] = BASE64_STANDARD.encode(own.cert.pem()).into();
         cluster["tls-server-name"] = "front.test".into();
-        Ok(Self { kubeconfig, passes, _task: task })
+        Ok(Self { kubeconfig, passes, turns_away, _task: task })
     }
 }
 
@@ -112,6 +117,7 @@ async fn forward(
     onward: TlsConnector,
     server: SocketAddr,
     mut passes: watch::Receiver<Passes>,
+    turns_away: Arc<AtomicUsize>,
 ) -> Result<()> {
     let mut near = facing.accept(near).await?;
     let mut far = onward.connect(server.ip().into(), TcpStream::connect(server).await?).await?;
@@ -125,6 +131,12 @@ async fn forward(
                     return Ok(());
                 }
                 is_watch = String::from_utf8_lossy(request).contains("watch=true");
+                let take_one = |left: usize| left.checked_sub(1);
+                if is_watch && turns_away.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one).is_ok() {
+                    near.write_all(b"HTTP/1.1 429 Too Many Requests\r\nContent-Length: 0\r\n\r\n").await?;
+                    near.flush().await?;
+                    continue;
+                }
                 far.write_all(request).await?;
                 far.flush().await?;
             }

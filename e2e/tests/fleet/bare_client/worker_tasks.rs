@@ -1,6 +1,7 @@
 //! The one API server is both the manager's and the worker's here, and the test writes what a shim would.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -158,6 +159,17 @@ fn a_worker_whose_watches_deliver_nothing_is_unusable_until_a_beat_gets_through(
             failed = beating => failed?,
         }
         t.delete("Heartbeat", SHIM_HEARTBEAT).await
+    });
+}
+
+#[test]
+fn a_worker_that_turns_watches_away_is_unusable_only_if_that_lasts() {
+    shared(Plan::bare(), async |t| {
+        let front = Front::start(t, User::Dispatcher).await?;
+        front.turns_away.store(1, Ordering::Relaxed);
+        assert_eq!(Bench::with(t, &front.kubeconfig).await?.until("listed").await?, ["listed"]);
+        assert_eq!(front.turns_away.swap(usize::MAX, Ordering::Relaxed), 0);
+        Bench::with(t, &front.kubeconfig).await?.unusable("ClientConnectionFailed", "answers with errors").await
     });
 }
 
