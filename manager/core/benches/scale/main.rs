@@ -124,7 +124,7 @@ fn main() {
     println!("{:<94}Longest turn:", "");
     println!(
         "Regime               Waiting  Running  Bytes  Events   Arrival  Completion   Between   Tries/s  Starts/s  \
-         of events     others  new lease       hero  vain hero  Victims  Event beside"
+         of events     others  new lease       hero  vain hero  Victims  Event with it"
     );
     // Each in a process of its own, since memory that an earlier one has freed would hide what the next takes.
     for (regime, tenths) in regimes.iter().flat_map(|regime| sizes.iter().map(move |tenths| (regime, tenths))) {

@@ -18,6 +18,9 @@ const MOST_PROMPT: usize = 64;
 /// several times as long as they take.
 const PAUSE: (Duration, Duration) = (Duration::from_millis(2), Duration::from_micros(10));
 
+/// A rest is so many times as long, since a hero's search does more for each possible victim, and holds up all behind it.
+const PAUSES_IN_A_REST: u32 = 8;
+
 /// When a parked group looks for victims again.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Retry {
@@ -36,7 +39,7 @@ pub(crate) enum Retry {
 struct Rest {
     after: u64,
     until: Time,
-    effort: usize,
+    length: Duration,
 }
 
 fn pause(effort: usize) -> Duration {
@@ -105,7 +108,8 @@ impl Rota {
     }
 
     pub(super) fn begin_rest(&mut self, id: GroupId, after: u64, effort: usize, now: Time) {
-        self.resting.insert(id, Rest { after, until: now + pause(effort), effort });
+        let length = pause(effort).saturating_mul(PAUSES_IN_A_REST);
+        self.resting.insert(id, Rest { after, until: now + length, length });
     }
 
     pub(super) fn rests(&self, id: GroupId) -> bool {
@@ -125,7 +129,7 @@ impl Rota {
 
     pub(super) fn end_due_rest(&mut self, now: Time) -> Option<GroupId> {
         let (id, _) = self.next_rested().filter(|(_, at)| *at <= now)?;
-        self.next_costly_search = now + pause(self.resting.remove(&id)?.effort);
+        self.next_costly_search = now + self.resting.remove(&id)?.length;
         Some(id)
     }
 
