@@ -22,7 +22,7 @@ pub(crate) struct Nodes {
     resources: FxHashMap<Name, usize>,
     /// The sums of what is free on usable nodes.
     free: Vector,
-    pub(super) free_soon: Vector,
+    free_soon: Vector,
     /// The most of each resource that any node has ever had.
     pub(super) largest: Vector,
     /// A cache, which searches fill though they change nothing.
@@ -92,6 +92,11 @@ impl Nodes {
     /// How much of a resource is free over all usable nodes.
     pub(crate) fn free(&self, resource: &str) -> i128 {
         self.position(resource).map_or(0, |position| self.free.get(position))
+    }
+
+    /// The same once all that is leaving has gone.
+    pub(super) fn free_soon(&self, resource: &str) -> i128 {
+        self.position(resource).map_or(0, |position| self.free_soon.get(position))
     }
 
     pub(crate) fn set_slice(&mut self, slice: &Name, records: Vec<NodeRecord>) -> SliceChange {

@@ -53,7 +53,7 @@ impl<'a> Search<'a> {
         let resource = key_resource(wishes);
         let each = |requests: &Amounts| i128::from(requests.get(resource).copied().unwrap_or(0));
         let needed: i128 = wishes.iter().map(|wish| each(&wish.pod_set.requests) * i128::from(wish.count)).sum();
-        let mut sum = self.nodes.position(resource).map_or(0, |position| self.nodes.free_soon.get(position));
+        let mut sum = self.nodes.free_soon(resource);
         let mut pod_sets = others.flat_map(|placement| placement.iter());
         sum >= needed
             || pod_sets.any(|set| {

@@ -172,8 +172,7 @@ impl Search<'_> {
     /// Finds out without a pass over the nodes that most workers of a busy fleet have no room.
     fn is_too_full(&self, wish: &Wish<'_>) -> bool {
         let (each, count) = (i128::from(wish.key_amount().1), i128::from(wish.count));
-        let free = self.nodes.position(wish.key_resource()).map_or(0, |key| self.nodes.free_soon.get(key));
-        self.sees_what_is_free() && free < each * count
+        self.sees_what_is_free() && self.nodes.free_soon(wish.key_resource()) < each * count
             || each > 0 && self.with_packing(wish, |packing| packing.holds(each, wish.count) < count) == Some(true)
     }
 

@@ -1,6 +1,7 @@
 //! Finds the least harmful set of victims that gives a workload both quota and nodes, over all its clusters.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use super::arenas::{Arena, split_arenas};
 use super::donors::Scales;
@@ -51,7 +52,7 @@ pub(crate) struct Hunt<'a> {
     short_of_room: Vec<Column>,
     /// Whether it may claim what those who are leaving will free, even if it needs no victim.
     inherits: bool,
-    grants: Vec<(u32, Usage)>,
+    grants: Arc<[(u32, Usage)]>,
     /// Without one it runs to its end.
     survey: Option<&'a Survey>,
 }
@@ -178,7 +179,9 @@ impl<'a> Planner<'a> {
     /// Whether a workload of its tree is on a worker that has not answered since the manager's start. That could be the best
     /// victim, and is no candidate yet.
     pub(crate) fn has_unheard_rivals(&self, request: &Request<'_>) -> bool {
-        let is_awaited = |worker: &Worker| worker.health == Health::Connecting && !worker.entries.is_empty();
+        let is_awaited = |worker: &Worker| {
+            worker.labels.is_some() && worker.health == Health::Connecting && !worker.entries.is_empty()
+        };
         let queue = self.quota.queue(&request.shape.queue).filter(|_| self.fleet.workers.values().any(is_awaited));
         let relatives = queue.into_iter().flat_map(|queue| self.quota.relatives(queue));
         relatives.flat_map(|(name, _)| self.occupants.up_to(name, i32::MAX)).any(|one| !self.is_known(one))
@@ -262,12 +265,14 @@ impl<'a> Hunt<'a> {
         for arena in arenas {
             let domains = arena.domains.iter().map(|(site, scope)| (site.name.clone(), *scope)).collect();
             let (lot, mut set) = (Lot { grants: self.grants.clone(), measure, domains }, None);
-            if survey.recall(&lot).is_none() {
+            let rating = survey.recall(&lot).or_else(|| {
                 survey.go_on()?;
                 set = self.adds_up(&arena).then(|| self.best_on(Some(&arena))).flatten();
-                survey.record(lot.clone(), set.as_ref().map(|set| set.harm), arena.picks.len());
-            }
-            rated.extend(survey.recall(&lot).flatten().map(|harm| (harm, lot, arena, set)));
+                let rating = set.as_ref().map(|set| set.harm);
+                survey.record(lot.clone(), rating, arena.picks.len());
+                Some(rating)
+            })?;
+            rated.extend(rating.map(|harm| (harm, lot, arena, set)));
         }
         rated.sort_by_key(|(harm, ..)| *harm);
         for (_, lot, arena, set) in rated {

@@ -4,6 +4,7 @@
 //! them out. The victims are always chosen in the last turn, from what runs then.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -15,7 +16,7 @@ use crate::{Grant, Name, Usage};
 /// An arena, and all that its rating depends on beside the state of the fleet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Lot {
-    pub(super) grants: Vec<(u32, Usage)>,
+    pub(super) grants: Arc<[(u32, Usage)]>,
     pub(super) measure: Measure,
     pub(super) domains: Vec<(Name, Scope)>,
 }
@@ -36,7 +37,7 @@ pub(crate) struct Survey {
 }
 
 impl Lot {
-    pub(super) fn grants(grants: &[Grant]) -> Vec<(u32, Usage)> {
+    pub(super) fn grants(grants: &[Grant]) -> Arc<[(u32, Usage)]> {
         grants.iter().map(|grant| (grant.count, grant.usage.clone())).collect()
     }
 }
