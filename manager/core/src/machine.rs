@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::admission::{Earmarks, Gates, GroupId, Lines};
+use crate::admission::{Earmarks, Gates, Lines};
 use crate::fleet::Fleet;
 use crate::lifecycle::{Chores, Entries, EntryId, Feuds, Namesakes, Numbering};
-use crate::preemption::{Claims, Occupants, Survey};
+use crate::preemption::{Claims, Occupants};
 use crate::queues::{Catalog, Ledger, Queue, QuotaForest, Standings};
 use crate::reports::Reports;
 use crate::sorted::Sorted;
@@ -39,8 +39,6 @@ pub struct Core {
     pub(crate) occupants: Occupants,
     pub(crate) claims: Claims,
     pub(crate) earmarks: Earmarks,
-    /// The search for victims that an earlier turn has left unfinished, and whose it is.
-    pub(crate) survey: Option<((GroupId, EntryId), Survey)>,
     /// Whether quota or nodes have changed hands since claims and earmarks were last reviewed.
     pub(crate) shifted: bool,
 
@@ -95,7 +93,6 @@ impl Core {
             occupants: Occupants::default(),
             claims: Claims::default(),
             earmarks: Earmarks::default(),
-            survey: None,
             shifted: false,
             entries: Entries::default(),
             lines: Lines::default(),

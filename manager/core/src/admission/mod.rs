@@ -23,7 +23,7 @@ mod turn;
 pub(crate) use earmarks::Earmarks;
 pub(crate) use flavors::{Choice, Limits};
 pub(crate) use gates::Gates;
-pub(crate) use lines::{GroupId, Lines, Seat, Wake};
+pub(crate) use lines::{Lines, Seat, Wake};
 pub(crate) use planner::{Plan, Planner, Request};
 pub(crate) use shape::{Caveat, Rank, Rebuff, Shape};
 pub(crate) use sites::Site;

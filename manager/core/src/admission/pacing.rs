@@ -116,8 +116,9 @@ impl Rota {
         self.resting.contains_key(&id)
     }
 
-    pub(super) fn cancel_rest(&mut self, id: GroupId) {
-        self.resting.remove(&id);
+    /// Says whether the rest has put off a search that a change called for.
+    pub(super) fn cancel_rest(&mut self, id: GroupId) -> bool {
+        self.resting.remove(&id).is_some_and(|rest| rest.after < self.changes)
     }
 
     /// Whose rest ends next, and when.

@@ -4,7 +4,6 @@ use super::lines::{Blocked, Turn};
 use super::pacing::Retry;
 use super::rousing::Roused;
 use super::{Plan, Planner, Request, Wake};
-use crate::preemption::Survey;
 use crate::{Core, WaitKind, Why};
 
 /// What any try counts for against the turn.
@@ -53,11 +52,8 @@ impl Core {
     fn give_turn(&mut self, turn: Turn) {
         let group = self.lines.group(turn.group);
         let (shape, feasible) = (group.shape.clone(), group.feasible);
-        let (seeker, seeks_victims) = ((turn.group, turn.rank.entry), !self.lines.rests_from_searching(turn.group));
-        let survey = match self.survey.take_if(|(own, _)| *own == seeker) {
-            Some((_, unfinished)) => unfinished.resumed(),
-            None => Survey::new(self.settings.victims_per_turn, self.lines.changes()),
-        };
+        let seeks_victims = !self.lines.rests_from_searching(turn.group);
+        let survey = self.lines.take_survey(turn.group, self.settings.victims_per_turn);
         let plan = self.without_stake_of(shape.brings.as_ref().map(|_| turn.rank.entry), |core| {
             let request = Request::new(&shape, core.queues.get(&shape.queue)?, turn.rank);
             let (shortages, retry) = (Some(&core.gates.shortages), core.lines.retry_on_offer());
@@ -70,7 +66,7 @@ impl Core {
             return self.lines.park(turn.group, Blocked::default(), false);
         };
         if survey.is_cut_short() {
-            self.survey = Some((seeker, survey));
+            self.lines.keep_survey(turn.group, survey);
             return self.end_turn();
         }
         self.tries += 1;
@@ -103,7 +99,9 @@ impl Core {
                 self.lines.park(turn.group, Blocked { why, wakes: vec![Wake::PodsReady], ..Blocked::default() }, true);
             }
             Ok(plan) if self.gives_way(turn, &plan) => {
-                self.survey = survey.is_resumed().then_some((seeker, survey)).or(self.survey.take());
+                if survey.is_resumed() {
+                    self.lines.keep_survey(turn.group, survey);
+                }
             }
             Ok(plan) => {
                 let rests = plan.victims.is_none() && !self.earmarks.has_one_in(&shape.queue);

@@ -120,9 +120,7 @@ impl Core {
             old.filter(|_| recharged).and_then(tree).map(Wake::Quota),
             hero.filter(|_| recharged).and_then(tree).map(Wake::Lease),
             staying.filter(is_exposed).and_then(tree).map(Wake::Victims),
-            borrower
-                .filter(|(new, wake)| (self.lines.awaits(wake) || self.survey.is_some()) && borrows(new))
-                .map(|(_, wake)| wake),
+            borrower.filter(|(new, wake)| self.lines.awaits(wake) && borrows(new)).map(|(_, wake)| wake),
         ];
         for wake in wakes.iter().flatten() {
             self.lines.wake(wake);

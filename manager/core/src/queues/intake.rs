@@ -92,7 +92,7 @@ impl Core {
         let before: Sorted<Name, Queue> = std::mem::replace(&mut self.queues, derived);
         self.shifted = true;
         self.lines.wake_all();
-        (self.gates, self.survey) = (Gates::default(), None);
+        self.gates = Gates::default();
         self.claims.forget_searches();
         // They are in the terms of the old forest, and views may be asked for before claims are reviewed.
         self.claims.held_twice.clear();

@@ -168,6 +168,39 @@ fn a_search_over_several_turns_finds_the_least_harmful_victims_of_all_clusters()
     assert_eq!((victims, world.runs("gang")), (vec!["low2", "low3"], true));
 }
 
+#[test]
+fn a_long_search_ends_though_a_borrower_ahead_of_it_keeps_bidding() {
+    let mut world = World::with(Settings { victims_per_turn: 1, ..Settings::default() }, &[4, 4, 4]);
+    let queues = [("borrower", member("org", 0), 9), ("owner", member("org", 200), 5)];
+    for (name, record, _) in &queues {
+        world.queue(name, record.clone());
+    }
+    for (number, (name, ..)) in queues.iter().cycle().take(12).enumerate() {
+        world.run(&format!("low{number}"), job(name, 8));
+    }
+    for (name, _, priority) in &queues {
+        world.submit(name, gang(name, 2, 8).priority(*priority));
+    }
+    for number in 0..40 {
+        world.submit(&format!("huge{number}"), job("borrower", 9).priority(number - 40));
+    }
+    for (name, record, _) in queues {
+        world.core.handle(Observation::ClusterQueue(name.into(), Some(record.preempting())), world.now);
+    }
+    // Each that leaves has the borrower's line bid anew.
+    let claims = (0..40).map(|number| format!("huge{number}")).any(|name| {
+        world.core.handle(Observation::JobGone(key(&name), name.as_str().into()), world.now);
+        let is_claim = |action: &Action| match action {
+            Action::Workload(key, WorkloadEdit::SetStatus(status)) => {
+                key.name.contains("owner") && matches!(status.stage, Stage::Claiming(_))
+            }
+            _ => false,
+        };
+        std::iter::from_fn(|| world.core.poll_action()).any(|action| is_claim(&action))
+    });
+    assert!(claims);
+}
+
 /// A gang that needs both nodes, and may evict only the two jobs on one.
 fn resting_from_a_costly_search() -> World {
     let mut world = World::with(Settings { victims_per_turn: 1, ..Settings::default() }, &[2]);
@@ -203,6 +236,16 @@ fn one_that_rests_from_a_costly_search_is_still_first_to_get_what_is_freed() {
     world.submit("later", gang("q", 2, 8));
     end_at_once(&mut world, &["low0", "low1", "high0", "high1"]);
     assert_eq!((world.running(), world.victims()), (vec!["gang"], vec![]));
+}
+
+#[test]
+fn a_search_that_a_rest_has_put_off_falls_to_the_next_of_the_same_shape() {
+    let mut world = resting_from_a_costly_search();
+    world.submit("twin", gang("q", 2, 8).priority(5));
+    end_at_once(&mut world, &["high0", "high1"]);
+    world.delete_job("gang");
+    world.pass(5);
+    assert!(world.runs("twin"));
 }
 
 #[test]

@@ -15,6 +15,7 @@ use super::prospects::Prospect;
 use super::{Rank, Shape};
 use crate::fleet::{Sieve, Want};
 use crate::lifecycle::EntryId;
+use crate::preemption::Survey;
 use crate::queues::TreeId;
 use crate::{Name, Time, Usage, WaitKind, Why};
 
@@ -127,12 +128,20 @@ pub(crate) struct Turn {
     pub(crate) group: GroupId,
 }
 
+impl Turn {
+    fn new(group: GroupId, shape: &Shape, rank: Rank) -> Self {
+        Self { borrowing: 0, precedence: shape.precedence(rank), rank, group }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Lines {
     groups: FxHashMap<GroupId, Group>,
     by_shape: FxHashMap<Arc<Shape>, GroupId>,
     by_queue: FxHashMap<Name, Line>,
     turns: BTreeSet<Turn>,
+    /// The searches for victims that earlier turns have left unfinished. Each is that of its group's first member.
+    surveys: FxHashMap<GroupId, Survey>,
     sleepers: FxHashMap<Wake, BTreeSet<GroupId>>,
     /// Groups whose reason has changed, by when their members may hear of it.
     news: BTreeSet<(Time, GroupId)>,
@@ -250,6 +259,7 @@ impl Lines {
 
     pub(crate) fn park(&mut self, id: GroupId, mut blocked: Blocked, feasible: bool) {
         self.set_why(id, blocked.why.clone());
+        self.surveys.remove(&id);
         self.edit(id, |group| {
             let sieves = std::mem::take(&mut blocked.sieves);
             let new: Vec<Arc<Sieve>> = sieves.into_iter().filter(|sieve| !group.sieves.contains(sieve)).collect();
@@ -267,7 +277,7 @@ impl Lines {
     /// The bid that a group would make.
     pub(super) fn turn_of(&self, group: GroupId, borrowing: usize) -> Option<Turn> {
         let Group { shape, members, .. } = self.groups.get(&group)?;
-        members.first().map(|rank| Turn { borrowing, precedence: shape.precedence(*rank), rank: *rank, group })
+        members.first().map(|rank| Turn { borrowing, ..Turn::new(group, shape, *rank) })
     }
 
     pub(super) fn rouse(&mut self, id: GroupId) {
@@ -327,10 +337,13 @@ impl Lines {
         let (was_gated, head) = (group.gated_head().is_some(), group.members.first().copied());
         self.rota.leave(id, group.retry());
         change(group);
-        self.rota.enter(id, group.retry());
         if group.members.first() != head.as_ref() {
-            self.rota.cancel_rest(id);
+            self.surveys.remove(&id);
+            if self.rota.cancel_rest(id) {
+                group.parked = None;
+            }
         }
+        self.rota.enter(id, group.retry());
         group.roused &= group.parked.is_some();
         if was_gated || group.gated_head().is_some() {
             self.to_regate.insert(id);
@@ -364,10 +377,7 @@ impl Lines {
         if let Some(old) = line.turn.take() {
             self.turns.remove(&old);
         }
-        line.turn = first.map(|(rank, group)| {
-            let precedence = self.groups[&group].shape.precedence(rank);
-            Turn { borrowing: 0, precedence, rank, group }
-        });
+        line.turn = first.map(|(rank, group)| Turn::new(group, &self.groups[&group].shape, rank));
         self.turns.extend(line.turn);
         if held_up {
             for id in std::mem::take(&mut line.untold) {

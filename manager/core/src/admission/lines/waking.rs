@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Blocked, Group, GroupId, Lines, Wake};
 use crate::admission::pacing::Retry;
 use crate::fleet::Want;
+use crate::preemption::Survey;
 use crate::{Name, NodeRecord, Time};
 
 impl Lines {
@@ -51,7 +52,9 @@ impl Lines {
     }
 
     pub(crate) fn awaits(&self, wake: &Wake) -> bool {
-        self.rota.has_a_queue() || self.sleepers.get(wake).is_some_and(|sleepers| !sleepers.is_empty())
+        self.rota.has_a_queue()
+            || !self.surveys.is_empty()
+            || self.sleepers.get(wake).is_some_and(|sleepers| !sleepers.is_empty())
     }
 
     pub(crate) fn wake_line(&mut self, queue: &Name) {
@@ -64,6 +67,7 @@ impl Lines {
     /// The gates are to be cleared along with it, and nobody is to be tried until [`Self::forget_next`] is through.
     pub(crate) fn wake_all(&mut self) {
         self.outdated = self.groups.keys().copied().collect();
+        self.surveys.clear();
         self.rota.forget_pauses();
     }
 
@@ -79,9 +83,13 @@ impl Lines {
         true
     }
 
-    /// How often something has happened that could give a group victims.
-    pub(in crate::admission) fn changes(&self) -> u64 {
-        self.rota.changes()
+    /// The search that a group has left unfinished, or else a new one that weighs so many victims in a turn.
+    pub(in crate::admission) fn take_survey(&mut self, id: GroupId, budget: usize) -> Survey {
+        self.surveys.remove(&id).map_or_else(|| Survey::new(budget, self.rota.changes()), Survey::resumed)
+    }
+
+    pub(in crate::admission) fn keep_survey(&mut self, id: GroupId, survey: Survey) {
+        self.surveys.insert(id, survey);
     }
 
     pub(in crate::admission) fn retry_on_offer(&self) -> Retry {
