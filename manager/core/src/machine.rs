@@ -166,7 +166,7 @@ impl Core {
         }
         let busy = self.reconfigured
             || self.startup == Startup::Listed
-            || self.lines.has_outdated()
+            || self.lines.has_any_to_wake()
             || self.shifted
             || !self.entries.dirty.is_empty()
             || !self.reports.urgent_workers.is_empty()
@@ -192,7 +192,8 @@ impl Core {
             self.derive_queues();
             self.begin_era();
             self.spend(self.occupants.len() / 16);
-        } else if self.lines.forget_next() {
+        } else if let Some(group) = self.lines.wake_next() {
+            self.gates.leave(group);
         } else if let Some(id) = self.entries.dirty.pop_first() {
             self.reconcile(id);
         } else if self.startup == Startup::Listed {

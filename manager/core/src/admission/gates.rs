@@ -156,7 +156,7 @@ impl Gates {
         self.tickets.insert(group, tickets);
     }
 
-    pub(super) fn leave(&mut self, group: GroupId) {
+    pub(crate) fn leave(&mut self, group: GroupId) {
         for Ticket { gate: id, members, precedence } in self.tickets.remove(&group).unwrap_or_default() {
             let Some(crowd) = self.crowds.get_mut(&id) else { continue };
             for (height, member) in members.into_iter().enumerate() {

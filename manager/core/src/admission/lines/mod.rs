@@ -147,6 +147,7 @@ pub(crate) struct Lines {
     news: BTreeSet<(Time, GroupId)>,
     /// Groups whose places at the gates are out of date.
     to_regate: BTreeSet<GroupId>,
+    to_wake: Vec<GroupId>,
     /// Groups of which what is known goes back to an earlier configuration.
     outdated: Vec<GroupId>,
     rota: Rota,

@@ -9,11 +9,10 @@ use crate::preemption::Survey;
 use crate::{Name, NodeRecord, Time};
 
 impl Lines {
+    /// A whole tree may wait for one thing, so the work is left to [`Self::wake_next`].
     pub(crate) fn wake(&mut self, wake: &Wake) {
         self.rota.note_change();
-        for id in self.sleepers.remove(wake).unwrap_or_default() {
-            self.edit(id, |group| group.parked = None);
-        }
+        self.to_wake.extend(self.sleepers.remove(wake).unwrap_or_default());
     }
 
     /// Wakes those that have a want which the room freed on a cluster `satisfies`.
@@ -64,23 +63,29 @@ impl Lines {
         }
     }
 
-    /// The gates are to be cleared along with it, and nobody is to be tried until [`Self::forget_next`] is through.
+    /// Also has all that is known of each group forgotten. The gates are to be cleared along with it.
     pub(crate) fn wake_all(&mut self) {
         self.outdated = self.groups.keys().copied().collect();
         self.surveys.clear();
         self.rota.forget_pauses();
     }
 
-    pub(crate) fn has_outdated(&self) -> bool {
-        !self.outdated.is_empty()
+    pub(crate) fn has_any_to_wake(&self) -> bool {
+        !self.outdated.is_empty() || !self.to_wake.is_empty()
     }
 
-    /// Forgets all that is known of one more group, and says whether there was one.
-    pub(crate) fn forget_next(&mut self) -> bool {
-        let Some(id) = self.outdated.pop() else { return false };
-        self.edit(id, |group| (group.parked, group.feasible, group.sieves) = Default::default());
+    /// Gives a group that is to leave its gates. Nobody is to be tried until there is none.
+    pub(crate) fn wake_next(&mut self) -> Option<GroupId> {
+        let outdated = self.outdated.pop();
+        let id = outdated.or_else(|| self.to_wake.pop())?;
+        self.edit(id, |group| {
+            group.parked = None;
+            if outdated.is_some() {
+                (group.feasible, group.sieves) = Default::default();
+            }
+        });
         self.to_regate.remove(&id);
-        true
+        Some(id)
     }
 
     /// The search that a group has left unfinished, or else a new one that weighs so many victims in a turn.
